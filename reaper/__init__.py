@@ -1,0 +1,1 @@
+"""Reaper deletes whole runs that nobody needs, and nothing else."""

@@ -1,0 +1,25 @@
+"""The errors that Reaper reports as a message instead of a traceback."""
+
+
+class ReaperError(Exception):
+    """Something went wrong, and the message says what, where, and what to do."""
+
+
+class ConfigError(ReaperError):
+    """A wrong call or configuration. Nothing was touched. Exit status 2."""
+
+
+class Doubt(ReaperError):
+    """Evidence could not be read, so the runs it concerns are kept. Exit status 1."""
+
+
+class StoreError(Doubt):
+    """A request to a store failed."""
+
+
+class Denied(StoreError):
+    """The store refused a request for lack of rights."""
+
+
+class AuditError(ReaperError):
+    """The audit log cannot be written, so nothing more may be deleted."""

@@ -1,0 +1,1 @@
+"""Turns listings and outside evidence into runs."""
