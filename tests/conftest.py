@@ -1,0 +1,120 @@
+"""Fixtures for every test: isolation, servers that start on first use, and a root on each."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support import commands, hermetic, servers, sites
+
+SITES = ("disk", "moto", "minio", "gcs", "fakegcs", "azure", "sim")
+
+
+def pytest_configure(config):
+    # fsspec and gcsfs read the environment on import, which is before any fixture runs.
+    stack = ExitStack()
+    stack.enter_context(hermetic.isolated())
+    config.add_cleanup(stack.close)
+
+
+@pytest.fixture(autouse=True)
+def state_home(monkeypatch, tmp_path_factory):
+    """Completes the isolation: no test sees another's audit log or cached filesystems."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    hermetic.forget_filesystems()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cli():
+    return commands.cli
+
+
+@pytest.fixture(scope="session")
+def write_config():
+    return commands.write_config
+
+
+@pytest.fixture(scope="session")
+def moto_server():
+    with servers.Moto() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio_server(tmp_path_factory):
+    with servers.Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gcs_server():
+    with servers.GcsEmulator() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def fakegcs_server():
+    with servers.FakeGcs() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def azure_server():
+    with servers.Azurite() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def sim_server():
+    with servers.SimStore() as server:
+        yield server
+
+
+def _open_site(kind, server, monkeypatch):
+    # An earlier test may have left the server stopped.
+    site = kind(server.start())
+    for name, value in site.env.items():
+        monkeypatch.setenv(name, value)
+    return site
+
+
+@pytest.fixture
+def disk(tmp_path_factory):
+    return sites.DiskSite(tmp_path_factory.mktemp("disk"))
+
+
+@pytest.fixture
+def moto(moto_server, monkeypatch):
+    return _open_site(sites.S3Site, moto_server, monkeypatch)
+
+
+@pytest.fixture
+def minio(minio_server, monkeypatch):
+    return _open_site(sites.S3Site, minio_server, monkeypatch)
+
+
+@pytest.fixture
+def gcs(gcs_server, monkeypatch):
+    return _open_site(sites.GcsSite, gcs_server, monkeypatch)
+
+
+@pytest.fixture
+def fakegcs(fakegcs_server, monkeypatch):
+    return _open_site(sites.FakeGcsSite, fakegcs_server, monkeypatch)
+
+
+@pytest.fixture
+def azure(azure_server, monkeypatch):
+    return _open_site(sites.AzureSite, azure_server, monkeypatch)
+
+
+@pytest.fixture
+def sim(sim_server, monkeypatch):
+    return _open_site(sites.SimSite, sim_server, monkeypatch)
+
+
+@pytest.fixture(params=SITES)
+def site(request):
+    """Every store in turn. For some only: `parametrize("site", ["disk", "sim"], indirect=True)`."""
+    return request.getfixturevalue(request.param)
