@@ -1,0 +1,53 @@
+"""What S3 and GCS share: a flat, sorted key space that is read in pages."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+
+from reaper.stores.base import Entries, Listing, Sink, Store, Tuning
+from reaper.stores.gate import Gate
+from reaper.stores.listing import Page, SplitWalk, read_level
+from reaper.stores.urls import scheme_of
+
+AT_ONCE = 96
+
+
+class BucketStore(Store):
+    ordered = True  # whether listings are sorted and can start after any key
+
+    def __init__(self, url: str, tuning: Tuning) -> None:
+        self.bucket, _, path = url.partition("://")[2].partition("/")
+        gate = Gate(AT_ONCE, tuning.max_requests_per_second)
+        super().__init__(f"{scheme_of(url)}://{self.bucket}", path and path + "/", gate)
+        self._tuning = tuning
+
+    @abstractmethod
+    async def page(self, prefix: str, after: str, token: str, one_level: bool) -> Page:
+        """One page of the keys that start with `prefix`: from `token`, or else past `after`."""
+
+    async def exists(self) -> bool:
+        page = await self.page("", "", "", True)
+        while page.token and page.last is None:
+            page = await self.page("", "", page.token, True)
+        return not self.prefix or page.last is not None
+
+    async def level(self, prefix: str) -> Listing:
+        pages = [page async for page in read_level(self, prefix)]
+        files = Entries.of([row for page in pages for row in page.files.rows()])
+        return Listing(files, sorted(folder for page in pages for folder in page.folders))
+
+    async def walk(self, prefixes: Sequence[str], sink: Sink) -> None:
+        await SplitWalk(self, sink, across_gaps=not self._tuning.own_keys_only).run(prefixes)
+
+    def saw_date(self, header: str | None) -> None:
+        if header and (stamp := _parse_date(header)):
+            self.saw_clock(stamp)
+
+
+@lru_cache(maxsize=4)
+def _parse_date(header: str) -> float | None:
+    try:
+        return parsedate_to_datetime(header).timestamp()
+    except ValueError:
+        return None

@@ -1,0 +1,303 @@
+"""S3 and compatible stores. s3fs finds the credentials; requests go straight to its client."""
+
+import asyncio
+import base64
+import hashlib
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+import aiohttp
+import s3fs
+from botocore import exceptions
+
+from reaper.errors import Denied, StoreError
+from reaper.stores import s3xml
+from reaper.stores.base import Entries, Entry, Guard, Retention, Tuning
+from reaper.stores.bucket import AT_ONCE, BucketStore
+from reaper.stores.gate import Transient, http_error
+from reaper.stores.listing import Page
+from reaper.tasks import each
+from reaper.text import redact
+
+_EMPTY_LISTING = b"<ListBucketResult/>"
+_STATUS_OF = {
+    "AccessDenied": 403,
+    "InternalError": 500,
+    "OperationAborted": 500,
+    "RequestTimeout": 408,
+    "ServiceUnavailable": 503,
+    "SlowDown": 503,
+}
+_CHECK_KEYS = "Check the credentials: AWS_ACCESS_KEY_ID, AWS_PROFILE or storage_options"
+_REMEDIES = {
+    "NoSuchBucket": "Check the bucket's name and the endpoint",
+    "AccessDenied": "Grant the permissions that docs/stores.md lists",
+    "RequestTimeTooSkewed": "Set this host's clock",
+    **dict.fromkeys(("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken"), _CHECK_KEYS),
+}
+_NETWORK_ERRORS = (
+    exceptions.ConnectionError,
+    exceptions.HTTPClientError,
+    exceptions.IncompleteReadError,
+    aiohttp.ClientError,
+    OSError,
+)
+# The body of this task's next DeleteObjects. The hook that sends it takes it out of the list.
+_batch_body: ContextVar[list[bytes]] = ContextVar("batch_body")
+
+
+class S3Store(BucketStore):
+    batch_size = 1000
+
+    def __init__(self, url: str, options: dict[str, Any], tuning: Tuning) -> None:
+        super().__init__(url, tuning)
+        self.ordered = not self.bucket.endswith("--x-s3")  # a directory bucket
+        self._options = options
+
+    async def connect(self) -> None:
+        config = {
+            "max_pool_connections": 2 * AT_ONCE,
+            "retries": {"total_max_attempts": 1},  # the gate retries
+            "request_checksum_calculation": "when_required",
+            "response_checksum_validation": "when_required",
+            "read_timeout": 45,
+            "parameter_validation": False,
+        } | self._options.get("config_kwargs", {})
+        options = self._options | {"config_kwargs": config, "cache_regions": False}
+        try:
+            self._fs = s3fs.S3FileSystem(**options, asynchronous=True, skip_instance_cache=True)
+            async with asyncio.timeout(60):
+                self.client = await self._fs.set_session()
+        except Exception as error:
+            problem = redact(f"cannot set up S3: {error!s:.300}. Check storage_options")
+            raise StoreError(problem) from None
+        # Without these hooks botocore does the same work itself, only slower.
+        self.client.meta.events.register_first("before-parse.s3.ListObjectsV2", _take_listing)
+        self.client.meta.events.register_first("before-call.s3.DeleteObjects", _supply_batch)
+
+    async def close(self) -> None:
+        await self.client.close()
+
+    async def request(self, operation: str, *, limit: int = 0, **arguments: Any) -> dict[str, Any]:
+        """One attempt at an operation on the bucket. A body is read up to `limit` bytes."""
+        if not operation.startswith("get_bucket"):
+            arguments |= self._fs.req_kw
+        try:
+            reply = await getattr(self.client, operation)(Bucket=self.bucket, **arguments)
+            if (stream := reply.get("Body")) is not None:
+                async with stream:
+                    reply["Body"] = data = bytearray()
+                    while len(data) < limit and (chunk := await stream.read(limit - len(data))):
+                        data += chunk
+        except exceptions.ClientError as error:
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 500)
+            raise _refusal(error.response.get("Error", {}), status) from None
+        except exceptions.NoCredentialsError:
+            raise StoreError(f"no S3 credentials were found. {_CHECK_KEYS}") from None
+        except _NETWORK_ERRORS as error:
+            raise Transient(redact(f"{error}. Check the endpoint and the network")) from None
+        except exceptions.BotoCoreError as error:
+            raise StoreError(redact(str(error))) from None
+        except Exception as error:  # botocore's parser lets anything out of a garbled reply
+            raise Transient(redact(f"the reply is malformed ({error!s:.200})")) from None
+        self.saw_date(reply["ResponseMetadata"].get("HTTPHeaders", {}).get("date"))
+        return reply  # type: ignore[no-any-return]
+
+    async def call(self, operation: str, **arguments: Any) -> dict[str, Any]:
+        return await self.gate.call(partial(self.request, operation, **arguments))
+
+    async def page(self, prefix: str, after: str, token: str, one_level: bool) -> Page:
+        arguments: dict[str, Any] = {"Prefix": self.prefix + prefix, "EncodingType": "url"}
+        if token:
+            arguments["ContinuationToken"] = token
+        elif after and after >= prefix:
+            arguments["StartAfter"] = self.prefix + after
+        if one_level:
+            arguments["Delimiter"] = "/"
+
+        async def attempt() -> Page:
+            reply = await self.request("list_objects_v2", **arguments)
+            if "RawBody" in reply:
+                return s3xml.parse_listing(reply["RawBody"], self.prefix)
+            try:
+                return s3xml.from_document(reply, self.prefix)
+            except (ValueError, LookupError) as error:
+                raise Transient(f"the listing is malformed ({error})") from None
+
+        return await self.gate.call(attempt)
+
+    async def read(self, key: str, limit: int) -> bytes | None:
+        try:
+            reply = await self.call("get_object", Key=self.prefix + key, limit=limit + 1)
+        except _Absent:
+            return None
+        return bytes(reply["Body"])
+
+    async def write(self, key: str, data: bytes) -> None:
+        extra = self._fs.s3_additional_kwargs
+        await self.call("put_object", Key=self.prefix + key, Body=data, **extra)
+
+    async def delete(self, keys: Sequence[str], guard: Guard = lambda: None) -> dict[str, str]:
+        if s3xml.batch_safe([self.prefix, *keys]):
+            return await super().delete(keys, guard)
+        odd = {key for key in keys if not s3xml.batch_safe([self.prefix + key])}
+        batches = [[key for key in keys if key not in odd], *([key] for key in odd)]
+        failures = await each(partial(super().delete, guard=guard), batches, 16)
+        return {key: why for failed in failures for key, why in failed.items()}
+
+    async def _delete(self, keys: Sequence[str]) -> dict[str, StoreError]:
+        if len(keys) == 1:
+            with suppress(_Absent):
+                await self.request("delete_object", Key=self.prefix + keys[0])
+            return {}
+        _batch_body.set(unsent := [s3xml.delete_request(keys, self.prefix)])
+        try:
+            failed = await self._delete_objects([{"Key": self.prefix + keys[0]}])
+        finally:
+            _batch_body.set([])
+        if unsent:
+            failed = await self._delete_objects([{"Key": self.prefix + key} for key in keys])
+        return failed
+
+    async def _delete_objects(self, objects: list[dict[str, str]]) -> dict[str, StoreError]:
+        reply = await self.request("delete_objects", Delete={"Objects": objects, "Quiet": True})
+        return {
+            error.get("Key", "").removeprefix(self.prefix): _refusal(error, 400)
+            for error in reply.get("Errors", [])
+            if error.get("Code") not in ("NoSuchKey", "NoSuchVersion")
+        }
+
+    async def uploads(self) -> Entries:
+        try:
+            try:
+                return await self._uploads("")  # MinIO finds none under a folder's prefix
+            except Denied:
+                return await self._uploads(self.prefix)
+        except _Unsupported:
+            return Entries(kind="upload")
+        except StoreError as error:
+            raise StoreError(f"cannot list unfinished uploads: {error}") from None
+
+    async def _uploads(self, prefix: str) -> Entries:
+        rows = []
+        async for reply in self._pages("list_multipart_uploads", "UploadIdMarker", prefix):
+            for upload in reply.get("Uploads", []):
+                if (key := _decoded(upload["Key"], reply)).startswith(self.prefix):
+                    started = upload["Initiated"].timestamp()
+                    rows.append(Entry(key[len(self.prefix) :], 0, started, upload["UploadId"]))
+        return Entries.of(rows, "upload")
+
+    async def abort(self, upload: Entry, guard: Guard) -> None:
+        key = self.prefix + upload.key
+        await self._destroy("abort_multipart_upload", guard, Key=key, UploadId=upload.tag)
+
+    async def purge(self, prefix: str, guard: Guard) -> None:
+        # Markers go only after every old version has, or an old version would come back.
+        for kind in ("Versions", "DeleteMarkers"):
+            spent: list[dict[str, str]] = []
+            pages = self._pages("list_object_versions", "VersionIdMarker", self.prefix + prefix)
+            async for reply in pages:
+                # A page late, since the next one is found by the last version of this one.
+                await self._delete_versions(spent, guard)
+                spent = [
+                    {"Key": _decoded(row["Key"], reply), "VersionId": row["VersionId"]}
+                    for row in reply.get(kind, [])
+                    if kind == "DeleteMarkers" or not row["IsLatest"]
+                ]
+            await self._delete_versions(spent, guard)
+
+    async def _delete_versions(self, versions: list[dict[str, str]], guard: Guard) -> None:
+        batch = []
+        for version in versions:
+            if ".." in version["Key"].split("/"):
+                raise StoreError('an old version has ".." in its name. Remove it by hand')
+            if s3xml.batch_safe([version["Key"]]):
+                batch.append(version)
+            else:
+                await self._destroy("delete_object", guard, **version)
+
+        async def attempt() -> None:
+            guard()
+            for error in (await self._delete_objects(batch)).values():
+                raise error
+
+        if batch:
+            await self.gate.call(attempt, destructive=True)
+
+    async def _destroy(self, operation: str, guard: Guard, **arguments: Any) -> None:
+        async def attempt() -> None:
+            guard()
+            with suppress(_Absent):
+                await self.request(operation, **arguments)
+
+        await self.gate.call(attempt, destructive=True)
+
+    async def _pages(self, operation: str, marker: str, prefix: str) -> AsyncIterator[Any]:
+        position: dict[str, str] = {}
+        while True:
+            reply = await self.call(operation, Prefix=prefix, EncodingType="url", **position)
+            yield reply
+            if not reply.get("IsTruncated"):
+                return
+            following = {
+                "KeyMarker": _decoded(reply.get("NextKeyMarker", ""), reply),
+                marker: reply.get("Next" + marker, ""),
+            }
+            following = {name: value for name, value in following.items() if value}
+            if following == position or not following:
+                raise StoreError("the listing never ends")
+            position = following
+
+    async def retention(self) -> Retention:
+        try:
+            reply = await self.call("get_bucket_versioning")
+        except _Unsupported:
+            return Retention()
+        return Retention(versioned=reply.get("Status") in ("Enabled", "Suspended"))
+
+
+class _Absent(StoreError):
+    pass
+
+
+class _Unsupported(StoreError):
+    pass
+
+
+def _refusal(error: dict[str, str], status: int) -> StoreError:
+    code = error.get("Code") or f"HTTP {status}"
+    said = error.get("Message", "").rstrip(".")
+    message = code if said in ("", code) else f"{code}: {said:.300}"
+    if code in ("NoSuchKey", "NoSuchUpload", "NoSuchVersion"):
+        return _Absent(message)
+    if status == 501:
+        return _Unsupported(message)
+    remedy = f". {_REMEDIES[code]}" if code in _REMEDIES else ""
+    if _REMEDIES.get(code) == _CHECK_KEYS:
+        # Not Denied, which above a root means "not yours to see".
+        return StoreError(redact(message + remedy))
+    return http_error(_STATUS_OF.get(code, status), message + remedy)
+
+
+def _decoded(key: str, reply: dict[str, Any]) -> str:
+    return s3xml.relative([key], "", reply)[0]
+
+
+def _take_listing(
+    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object
+) -> None:
+    if response_dict["status_code"] == 200:
+        customized_response_dict["RawBody"] = response_dict["body"]
+        response_dict["body"] = _EMPTY_LISTING
+
+
+def _supply_batch(params: dict[str, Any], **_: object) -> None:
+    if unsent := _batch_body.get(None):
+        params["body"] = body = unsent.pop()
+        # Every S3 server takes Content-MD5, and many take nothing newer.
+        digest = hashlib.md5(body, usedforsecurity=False).digest()
+        params["headers"]["Content-MD5"] = base64.b64encode(digest).decode()
+        params["context"].pop("checksum", None)
