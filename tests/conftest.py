@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import commands, hermetic, servers, sites
 
+pytest_plugins = ["tests.support.slurm"]
+
 SITES = ("disk", "moto", "minio", "gcs", "fakegcs", "azure", "sim")
 
 
