@@ -1,4 +1,4 @@
-"""Two ways to run coroutines side by side, neither of which leaves one running after an error."""
+"""Ways to run coroutines, none of which leaves one running after an error."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -36,3 +36,39 @@ async def each(work: Callable[[T], Awaitable[R]], items: Iterable[T], at_once: i
     async with task_group() as group:
         group.create_task(worker())
     return [results[index] for index in range(len(results))]
+
+
+async def to_its_end(work: Awaitable[None], grace: float) -> None:
+    """Await `work`. If the caller is or gets cancelled, it still has `grace` seconds to finish."""
+    caller, task = asyncio.current_task(), asyncio.ensure_future(work)
+    try:
+        if not (caller and caller.cancelling()):
+            await asyncio.wait([task])
+    finally:
+        try:
+            await asyncio.wait([task], timeout=grace)
+        finally:
+            finished = not task.cancel()
+    if finished:
+        task.result()
+
+
+async def until_stopped(work: Awaitable[object], stop: asyncio.Event, grace: float) -> bool:
+    """Await `work`, but cancel it `grace` seconds after `stop` is set. True if it finished."""
+    try:
+        async with task_group() as tasks, asyncio.timeout(None) as deadline:
+
+            async def watch() -> None:
+                await stop.wait()
+                deadline.reschedule(asyncio.get_running_loop().time() + grace)
+
+            watcher = tasks.create_task(watch())
+            try:
+                await work
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+        return False
+    return True

@@ -16,6 +16,7 @@ from reaper.errors import StoreError
 from reaper.runs import folders_above
 from reaper.stores.gate import Gate, Transient
 from reaper.stores.urls import join
+from reaper.tasks import each
 
 # Called just before each attempt at a destructive request. It raises to forbid the attempt.
 Guard = Callable[[], None]
@@ -159,8 +160,17 @@ class Store(ABC):
         """At most `limit` + 1 bytes of a regular file, or None if it does not exist."""
 
     @abstractmethod
-    async def write(self, key: str, data: bytes) -> None:
+    async def _write(self, key: str, data: bytes) -> None:
+        """One attempt at `write`."""
+
+    async def write(self, key: str, data: bytes, guard: Guard = lambda: None) -> None:
         """Create or replace an object, atomically and durably, with the folders above it."""
+
+        async def attempt() -> None:
+            guard()
+            await self._write(key, data)
+
+        await self.gate.call(attempt, kind="write")
 
     @abstractmethod
     async def _delete(self, keys: Sequence[str]) -> dict[str, StoreError]:
@@ -168,7 +178,7 @@ class Store(ABC):
 
     async def delete(self, keys: Sequence[str], guard: Guard = lambda: None) -> dict[str, str]:
         """Delete exactly these keys, and say why for each that may remain. Absent is deleted."""
-        failed = {key: 'its name holds ".."' for key in escaping(keys)}
+        failed = dict.fromkeys(escaping(keys), 'its name holds ".."')
         pending = [key for key in keys if key not in failed] if failed else keys
 
         async def attempt() -> None:
@@ -182,10 +192,17 @@ class Store(ABC):
 
         try:
             if pending:
-                await self.gate.call(attempt, destructive=True)
+                await self.gate.call(attempt, kind="delete")
         except StoreError as error:
             failed.update(dict.fromkeys(pending, str(error)))
         return failed
+
+    async def delete_all(self, keys: Sequence[str], guard: Guard) -> dict[str, str]:
+        """`delete` for any number of keys."""
+        size = self.batch_size
+        batches = (keys[start : start + size] for start in range(0, len(keys), size))
+        failures = await each(lambda batch: self.delete(batch, guard), batches, self.gate.at_once)
+        return {key: why for failed in failures for key, why in failed.items()}
 
     async def remove(self, key: str) -> None:
         """Delete one key, or raise."""

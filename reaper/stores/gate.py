@@ -4,12 +4,13 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from typing import Literal, TypeVar, get_args
 
 from reaper.errors import Denied, StoreError
 from reaper.text import redact
 
 T = TypeVar("T")
+Kind = Literal["read", "write", "delete"]
 
 ATTEMPTS = 6
 TIMEOUT = 60.0  # for one attempt; far below a lease, so that no delete outlives its notice
@@ -70,7 +71,10 @@ class Window:
 
 class Gate:
     def __init__(self, at_once: int, per_second: float | None = None) -> None:
-        self._reads, self._deletes = Window(at_once), Window(at_once)
+        # A window each, so that the renewal of a notice never queues behind deletes.
+        self._windows = {kind: Window(at_once) for kind in get_args(Kind)}
+        self._reads = self._windows["read"]
+        self.at_once = at_once
         self._per_second = per_second
         self._next_slot = 0.0
         self._failing_since: float | None = None
@@ -86,14 +90,14 @@ class Gate:
         if self._per_second:
             self._next_slot = max(self._next_slot, time.monotonic()) + requests / self._per_second
 
-    async def call(self, attempt: Callable[[], Awaitable[T]], *, destructive: bool = False) -> T:
+    async def call(self, attempt: Callable[[], Awaitable[T]], kind: Kind = "read") -> T:
         """Run `attempt` until it succeeds or fails for good. Throttling is no failure."""
-        window = self._deletes if destructive else self._reads
+        window = self._windows[kind]
         failures = refusals = 0
         started = time.monotonic()
         while True:
             async with window:
-                await self._pace()
+                await self._pace(wait=kind != "write")
                 generation = window.generation
                 try:
                     result = await self._once(attempt)
@@ -131,11 +135,11 @@ class Gate:
         self._failing_since = None
         return result
 
-    async def _pace(self) -> None:
+    async def _pace(self, *, wait: bool) -> None:
         if self._per_second:
-            while (wait := self._next_slot - time.monotonic()) > 0:
-                await asyncio.sleep(wait)
+            delay = self._next_slot - time.monotonic()
             self.charge(1)
+            await asyncio.sleep(delay if wait else 0)
 
 
 def _pause(count: int, first: float, longest: float) -> float:

@@ -138,7 +138,7 @@ class GCSStore(BucketStore):
         except _Absent:
             return None
 
-    async def write(self, key: str, data: bytes) -> None:
+    async def _write(self, key: str, data: bytes) -> None:
         path, name = f"/upload{self._bucket_path}/o", self.prefix + key
         target = self._target(path, uploadType="multipart")
         boundary = uuid.uuid4().hex
@@ -149,7 +149,7 @@ class GCSStore(BucketStore):
         )
         body = head.encode() + data + f"\r\n--{boundary}--".encode()
         content_type = f'multipart/related; boundary="{boundary}"'
-        await self.gate.call(partial(self._request, "POST", target, body, content_type))
+        await self._request("POST", target, body, content_type)
 
     async def _delete(self, keys: Sequence[str]) -> dict[str, StoreError]:
         failed = await self._batch([self._object(key) for key in keys])
@@ -186,7 +186,7 @@ class GCSStore(BucketStore):
             for error in (await self._batch(targets)).values():
                 raise error
 
-        await self.gate.call(attempt, destructive=True)
+        await self.gate.call(attempt, kind="delete")
 
     async def _items(self, path: str, **query: str) -> AsyncIterator[list[dict[str, Any]]]:
         token = ""
@@ -229,7 +229,7 @@ class GCSStore(BucketStore):
             async for items in self._items("/folders", prefix=top):
                 names.update(item["name"] for item in items if item["name"].startswith(top))
             for name in sorted(names, reverse=True):
-                await self.gate.call(partial(attempt, name), destructive=True)
+                await self.gate.call(partial(attempt, name), kind="delete")
         except StoreError as error:
             return str(error)
         return None

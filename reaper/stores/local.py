@@ -59,10 +59,9 @@ class LocalStore(Store):
             try:
                 return await work()
             except OSError as error:
-                kind = Denied if isinstance(error, PermissionError) else StoreError
-                raise kind(f"cannot {what}: {error.strerror}") from None
+                raise _failure(what, error) from None
 
-        return await self.gate.call(attempt, destructive=guard is not None)
+        return await self.gate.call(attempt, kind="delete" if guard else "read")
 
     async def _in_thread(self, what: str, work: Callable[[], T], guard: Guard | None = None) -> T:
         return await self._call(what, partial(asyncio.to_thread, work), guard)
@@ -153,17 +152,20 @@ class LocalStore(Store):
 
         return await self._in_thread(f"read {key}", fetch)
 
-    async def write(self, key: str, data: bytes) -> None:
+    async def _write(self, key: str, data: bytes) -> None:
         def put() -> float:
             # A sweep may remove an empty directory just after it is made.
             for _ in range(10):
                 with suppress(FileNotFoundError):
-                    return self._write(key, data)
-            return self._write(key, data)
+                    return self._put(key, data)
+            return self._put(key, data)
 
-        self.saw_clock(await self._in_thread(f"write /{self.prefix}{key}", put))
+        try:
+            self.saw_clock(await asyncio.to_thread(put))
+        except OSError as error:
+            raise _failure(f"write /{self.prefix}{key}", error) from None
 
-    def _write(self, key: str, data: bytes) -> float:
+    def _put(self, key: str, data: bytes) -> float:
         folder, name = disk.split(key)
         temporary = TEMPORARY + uuid.uuid4().hex
         os.makedirs(self.url, exist_ok=True)
@@ -231,6 +233,11 @@ class LocalStore(Store):
     def disk_usage(self) -> tuple[int, int]:
         usage = shutil.disk_usage(self.url)
         return usage.used, usage.used + usage.free  # as df does, without the reserved blocks
+
+
+def _failure(what: str, error: OSError) -> StoreError:
+    kind = Denied if isinstance(error, PermissionError) else StoreError
+    return kind(f"cannot {what}: {error.strerror}")
 
 
 async def _in_parts(

@@ -1,8 +1,9 @@
 """Any other fsspec filesystem: one request for each directory, and one for each delete."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -26,7 +27,6 @@ class PlainStore(Store):
     def __init__(self, url: str, options: dict[str, Any], tuning: Tuning) -> None:
         super().__init__(canonical(url), "", Gate(16, tuning.max_requests_per_second))
         self._address, self._options = url, options
-        self._per_second = tuning.max_requests_per_second
 
     async def connect(self) -> None:
         options = self._options | {"skip_instance_cache": True, "use_listings_cache": False}
@@ -36,8 +36,8 @@ class PlainStore(Store):
         except Exception as error:
             problem = f"cannot connect: {error!s:.300}. Check the URL and storage_options"
             raise StoreError(redact(problem)) from None
-        if not self._fs.async_impl:  # clients such as FTP's hold one connection
-            self.gate = Gate(1, self._per_second)
+        # Clients such as FTP's hold one connection, which threads cannot share.
+        self._turn = nullcontext() if self._fs.async_impl else threading.Lock()
         # The first part of the path is the container, and nothing above it can be listed.
         self._top = path = path.rstrip("/")
         below = path[1:] if path.startswith("/") else path.partition("/")[2]
@@ -50,8 +50,13 @@ class PlainStore(Store):
 
     async def _attempt(self, work: Callable[[], T]) -> T | None:
         """`work` in a thread, or None if what it names does not exist."""
+
+        def in_turn() -> T:
+            with self._turn:
+                return work()
+
         try:
-            return await asyncio.to_thread(work)
+            return await asyncio.to_thread(in_turn)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except StoreError:
@@ -120,14 +125,14 @@ class PlainStore(Store):
 
         return await self._call(fetch)
 
-    async def write(self, key: str, data: bytes) -> None:
+    async def _write(self, key: str, data: bytes) -> None:
         def put() -> float:
             if not self._fs.async_impl:  # the asynchronous ones are object stores
                 self._fs.makedirs(self._path(key).rpartition("/")[0], exist_ok=True)
             self._fs.pipe_file(self._path(key), data)
             return _modified(self._fs.info(self._path(key)))
 
-        if (written := await self._call(put)) is None:
+        if (written := await self._attempt(put)) is None:
             raise StoreError(f"cannot write {key}: its directory or container does not exist")
         self.saw_clock(written)
 
@@ -152,7 +157,7 @@ class PlainStore(Store):
                     found += (await self.level(folder)).folders
                 for folder in reversed(found):
                     if await self.level(folder) == (Entries.of([]), []):
-                        await self.gate.call(partial(attempt, folder), destructive=True)
+                        await self.gate.call(partial(attempt, folder), kind="delete")
         return {}
 
 

@@ -136,9 +136,9 @@ class S3Store(BucketStore):
             return None
         return bytes(reply["Body"])
 
-    async def write(self, key: str, data: bytes) -> None:
+    async def _write(self, key: str, data: bytes) -> None:
         extra = self._fs.s3_additional_kwargs
-        await self.call("put_object", Key=self.prefix + key, Body=data, **extra)
+        await self.request("put_object", Key=self.prefix + key, Body=data, **extra)
 
     async def delete(self, keys: Sequence[str], guard: Guard = lambda: None) -> dict[str, str]:
         if s3xml.batch_safe([self.prefix, *keys]):
@@ -225,7 +225,7 @@ class S3Store(BucketStore):
                 raise error
 
         if batch:
-            await self.gate.call(attempt, destructive=True)
+            await self.gate.call(attempt, kind="delete")
 
     async def _destroy(self, operation: str, guard: Guard, **arguments: Any) -> None:
         async def attempt() -> None:
@@ -233,7 +233,7 @@ class S3Store(BucketStore):
             with suppress(_Absent):
                 await self.request(operation, **arguments)
 
-        await self.gate.call(attempt, destructive=True)
+        await self.gate.call(attempt, kind="delete")
 
     async def _pages(self, operation: str, marker: str, prefix: str) -> AsyncIterator[Any]:
         position: dict[str, str] = {}

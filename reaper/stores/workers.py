@@ -7,7 +7,7 @@ import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Callable
 from contextlib import suppress
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from reaper.stores import disk
 
@@ -28,7 +28,8 @@ class Workers:
         worker = self._idle.pop() if self._idle else await _start()
         assert worker.stdin and worker.stdout
         try:
-            request = marshal.dumps((function.__name__, args))
+            call: Any = (function.__name__, args)
+            request = marshal.dumps(call)
             worker.stdin.write(len(request).to_bytes(8) + request)
             length = int.from_bytes(await worker.stdout.readexactly(8))
             error, value = marshal.loads(await worker.stdout.readexactly(length))

@@ -1,0 +1,30 @@
+"""The `reaper` command. A command imports what it needs when it runs, so that --help is quick."""
+
+import sys
+
+import typer
+
+from reaper.cli import demo, sweep
+from reaper.errors import AuditError, ConfigError, ReaperError
+from reaper.text import printable, redact
+
+app = typer.Typer(
+    help="Deletes stale intermediate data, whole runs at a time, on disk, S3 and GCS.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(sweep.sweep)
+app.command()(demo.demo)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="reaper")
+    except ReaperError as error:
+        print(f"reaper: {printable(redact(str(error)))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ConfigError | AuditError) else 1)

@@ -1,0 +1,83 @@
+"""The arguments that several commands share."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from reaper.errors import ConfigError
+
+if TYPE_CHECKING:
+    from reaper.config import Config
+
+Roots = Annotated[
+    list[str] | None,
+    Argument(metavar="[ROOT]...", help="Directories or URLs; with --config, some of its roots."),
+]
+ConfigFile = Annotated[
+    str | None, Option("--config", "-c", metavar="FILE", help="Roots and rules, in TOML.")
+]
+OlderThan = Annotated[
+    str | None, Option(metavar="AGE", help="Delete runs last written this long ago, such as 7d.")
+]
+KeepLast = Annotated[
+    int | None, Option(metavar="N", help="Keep the N newest runs of each context.")
+]
+LayoutText = Annotated[
+    str | None,
+    Option(
+        "--layout",
+        metavar="TEMPLATE",
+        help="Which directories are runs: auto (default), or as '{context_id}/{compute_id}'.",
+    ),
+]
+MinAge = Annotated[
+    str | None, Option(metavar="AGE", help="Never delete a run younger than this (default 1h).")
+]
+AgeFrom = Annotated[
+    str | None, Option(metavar="mtime", help="On disk, count age from mtime alone, not ctime too.")
+]
+AllowEmpty = Annotated[
+    bool, Option("--allow-empty", help="A bucket prefix with no objects is no error.")
+]
+AuditLogPath = Annotated[
+    str | None, Option("--audit-log", metavar="FILE", help="The audit log: a file or a URL prefix.")
+]
+ShardText = Annotated[
+    str | None, Option("--shard", metavar="I/N", help="Take only part I of N, counted from 0.")
+]
+DryRun = Annotated[bool, Option("--dry-run", "-n", help="Show what would go; delete nothing.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask on a terminal.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Show every run, and debug logs.")]
+
+
+def settings(
+    roots: Sequence[str] | None,
+    config_file: str | None,
+    *,
+    dry_run: bool = False,
+    audit_log: str | None = None,
+    **policy: Any,
+) -> "Config":
+    """The configuration from a file or from flags, never from both. `policy` holds the flags."""
+    from reaper.config import config_from_flags, load_config
+    from reaper.stores.urls import canonical, expand
+
+    policy = {
+        key: value for key, value in policy.items() if value is not None and value is not False
+    }
+    if config_file is None:
+        if not roots:
+            raise ConfigError("there is no root. Name a directory or a URL, or give --config")
+        return config_from_flags(roots, dry_run=dry_run, audit_log=audit_log, **policy)
+    for key in policy:
+        flag = "--" + key.replace("_", "-")
+        raise ConfigError(f"{flag} cannot be combined with --config. Set {key} in the file")
+    config = load_config(config_file, dry_run=dry_run or None, audit_log=audit_log)
+    known = {root.location: root for root in config.roots}
+    chosen = dict.fromkeys(canonical(expand(url)) for url in roots or ()) or known
+    for url in chosen.keys() - known:
+        raise ConfigError(f"{url} is not a root of {config_file}. Its roots: {', '.join(known)}")
+    update = {"roots": tuple(known[url] for url in chosen)}
+    return config.model_copy(update=update | {"audit_storage_options": config.audit_options})

@@ -1,0 +1,118 @@
+"""A sweep's result for people, a screenful however many runs there are, or as JSON."""
+
+import json
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from reaper.cli.tables import table
+from reaper.logs import log
+from reaper.planner import Plan
+from reaper.policy.decide import CTIME_DETAIL
+from reaper.results import Report, Result, RootReport
+from reaper.text import printable, redact
+from reaper.units import format_duration, format_size, plural
+
+MOST_RUNS = 12
+MOST_PROBLEMS = 5
+_HEADINGS = {
+    "deleted": "Deleted",
+    "would_delete": "Would delete",
+    "failed": "Failed to delete",
+    "damaged": "Damaged",
+}
+
+
+def print_report(report: Report, *, as_json: bool = False, every_run: bool = False) -> None:
+    if as_json:
+        print_json(report.header(), report.records())
+    else:
+        shown = [root for root in report.roots if root.now]
+        blocks = ["\n".join(_root_lines(root, every_run)) for root in shown]
+        if blocks:
+            print("\n\n".join(blocks), flush=True)
+    for root in report.roots:
+        print_problems(root, None if every_run else MOST_PROBLEMS)
+
+
+def print_json(header: dict[str, Any], records: Iterable[dict[str, Any]]) -> None:
+    """One document, written a run at a time."""
+    sys.stdout.write(json.dumps(header)[:-1] + ', "runs": [')
+    for index, record in enumerate(records):
+        sys.stdout.write(f"{',' if index else ''}\n{json.dumps(record)}")
+    print("\n]}", flush=True)
+
+
+def print_problems(root: RootReport, most: int | None = MOST_PROBLEMS) -> None:
+    messages = root.troubles()
+    if most is not None and len(messages) > most:
+        messages[most:] = [f"and {len(messages) - most:,} more. --json or --verbose lists all"]
+    for message in messages:
+        if sys.stderr.isatty():
+            print(printable(redact(f"reaper: {root.url}: {message}")), file=sys.stderr)
+        else:
+            log.error("problem", root=root.url, message=message)
+
+
+def plan_lines(plans: Sequence[Plan]) -> Iterator[str]:
+    """What is about to be deleted."""
+    for plan in plans:
+        if results := [Result(v, "would_delete") for v in plan.verdicts if v.deletes]:
+            yield printable(plan.root.location)
+            yield from _run_table(results, plan.now, MOST_RUNS)
+            yield f"About to delete {_amount(results)}."
+
+
+def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
+    yield printable(root.url) + (" (dry run: nothing was deleted)" if root.dry_run else "")
+    yield from _run_table(root.results, root.now, None if every_run else MOST_RUNS)
+    by_outcome: dict[str, list[Result]] = defaultdict(list)
+    for result in root.results:
+        by_outcome[result.outcome].append(result)
+    kept = by_outcome.pop("kept", [])
+    for outcome, heading in _HEADINGS.items():
+        if outcome in by_outcome:
+            yield f"{heading} {_amount(by_outcome[outcome])}."
+    if not by_outcome:
+        yield "Nothing to delete." if root.results else "Found no runs."
+    if kept:
+        reasons = Counter(result.verdict.reason for result in kept).most_common()
+        yield f"Kept {plural(len(kept), 'run')}: {', '.join(f'{n:,} {r}' for r, n in reasons)}."
+    if by_ctime := sum(result.verdict.detail == CTIME_DETAIL for result in kept):
+        yield (
+            f"Age counts from ctime for {plural(by_ctime, 'run')} with an older mtime; "
+            "--age-from mtime leaves ctime out."
+        )
+    if root.passed_over:
+        yield (
+            f"Passed over {plural(root.passed_over, 'directory', 'directories')} not recognised "
+            "as a run; --layout claims them."
+        )
+    yield from map(printable, root.notes)
+
+
+def _run_table(results: Sequence[Result], now: float, most: int | None) -> Iterator[str]:
+    """Every run if they fit; otherwise the largest of those that are not kept."""
+    shown = list(results)
+    if most is not None and len(shown) > most:
+        going = (result for result in results if result.outcome != "kept")
+        shown = sorted(going, key=lambda r: (r.error is None, -r.verdict.run.bytes))[:most]
+    rows = [("RUN", "STATE", "AGE", "OBJECTS", "SIZE", "OUTCOME", "REASON")]
+    for result in shown:
+        run = result.verdict.run
+        age = format_duration(now - run.newest) if run.newest else "-"
+        sizes = (f"{run.objects:,}", format_size(run.bytes)) if run.measured else ("-", "-")
+        rows.append(
+            (run.path, result.verdict.state, age, *sizes, result.outcome, result.verdict.reason)
+        )
+    if shown:
+        yield from ("  " + line for line in table(rows, right={2, 3, 4}))
+        if more := len(results) - len(shown):
+            yield f"  and {more:,} more; --verbose or --json lists all"
+
+
+def _amount(results: Sequence[Result]) -> str:
+    runs = [result.verdict.run for result in results]
+    objects, size = sum(run.objects for run in runs), sum(run.bytes for run in runs)
+    return f"{plural(len(runs), 'run')}: {plural(objects, 'object')}, {format_size(size)}"

@@ -1,0 +1,61 @@
+"""A notice as its owner holds it: renewed in the background, and worthless once it is old."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Self
+
+from reaper.errors import StoreError
+from reaper.notices import LEASE_SECONDS, Notice
+from reaper.stores.base import Store
+
+RENEW_SECONDS = 60
+
+
+class Lease:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._notice: Notice | None = None
+        self._written: tuple[float, float] | None = None
+        self._lock = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        self._renewer = asyncio.create_task(self._renew())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._renewer.cancel()
+
+    def check(self) -> None:
+        """Raise if another sweep may be about to take over. A lease never comes back."""
+        if self._written:
+            # The monotonic clock stops while a host is suspended; the other can be set back.
+            age = max(time.time() - self._written[0], time.monotonic() - self._written[1])
+            if age >= LEASE_SECONDS:
+                raise StoreError("the sweep stalled and its notice lapsed; a later one takes over")
+
+    async def write(self, notice: Notice) -> None:
+        async with self._lock:
+            await self._write(notice)
+
+    async def _write(self, notice: Notice) -> None:
+        self.check()
+        started = time.time(), time.monotonic()
+        self._notice = notice
+        await self._store.write(notice.key, notice.encode(), self.check)
+        self.check()
+        self._written = started
+
+    async def withdraw(self) -> None:
+        async with self._lock:
+            if notice := self._notice:
+                self._notice = None
+                await self._store.remove(notice.key)
+
+    async def _renew(self) -> None:
+        while True:
+            await asyncio.sleep(RENEW_SECONDS)
+            async with self._lock:
+                if self._notice:
+                    with suppress(StoreError):  # `check` stops the deletion if this goes on
+                        await self._write(self._notice)

@@ -1,0 +1,202 @@
+"""Deletes one wave of runs under one notice. docs/architecture.md explains the five steps."""
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from reaper.audit import AuditLog
+from reaper.config import Root
+from reaper.deleter.contexts import remove_empty_contexts
+from reaper.deleter.erase import erase, find_obstacles
+from reaper.deleter.lease import Lease
+from reaper.deleter.recovery import DAMAGED, combined, homes, is_damaged
+from reaper.deleter.spool import Spool
+from reaper.errors import ReaperError, StoreError
+from reaper.notices import Named, Notice
+from reaper.policy import Verdict, protection
+from reaper.results import Outcome, Result, run_record
+from reaper.scanner.scan import Scanner
+from reaper.scanner.tally import Tally
+from reaper.tasks import each, to_its_end
+
+WIND_UP_SECONDS = 3  # for the last writes of a wave that is told to stop
+
+
+@dataclass
+class Site:
+    """What the waves of one root share."""
+
+    root: Root
+    scanner: Scanner
+    audit: AuditLog
+    advance: Callable[[int], None]
+    results: list[Result]
+    problems: list[str]
+
+
+class Wave:
+    def __init__(
+        self, site: Site, name: str, verdicts: Sequence[Verdict], lapsed: Notice | None = None
+    ) -> None:
+        """With `lapsed`, the wave finishes the deletion that this notice began."""
+        self._site, self._scanner, self._store = site, site.scanner, site.scanner.store
+        self._lapsed = lapsed
+        self._took_over = False
+        self._open = {verdict.run.path: verdict for verdict in verdicts}  # no outcome yet
+        self._results: list[Result] = []
+        self._begun: set[str] = set()  # the runs that may be neither whole nor gone
+        self._lease = Lease(self._store)
+        named = (Named(v.run.path, v.run.place.context, v.run.newest) for v in verdicts)
+        self._notice = Notice(name, "checking", lapsed.runs if lapsed else tuple(named))
+
+    async def run(self) -> None:
+        """Leaves a result for every run. Raises AuditError."""
+        url = self._site.root.location
+        await self._site.audit.write("intent", (run_record(url, v) for v in self._open.values()))
+        async with self._lease:
+            try:
+                await self._lease.write(self._notice)
+                with Spool() as spool:
+                    folders = await (self._resume(spool) if self._lapsed else self._recheck(spool))
+                    if self._open:
+                        await self._lease.write(self._naming(self._open))
+                        await self._verify(await self._delete(spool, folders))
+            except (ReaperError, OSError) as error:
+                for verdict in list(self._open.values()):
+                    self._settle(verdict, "failed", str(error))
+            finally:
+                for path, verdict in list(self._open.items()):
+                    if path in self._begun:
+                        self._settle(verdict, "failed", "the sweep stopped; a later one finishes")
+                    else:
+                        self._settle(verdict.because("stopped"), "kept")
+                await to_its_end(self._wind_up(), WIND_UP_SECONDS)
+
+    async def _recheck(self, spool: Spool) -> dict[str, str]:
+        """Step 2. Returns the path of the run that each spooled folder belongs to."""
+        verdicts = list(self._open.values())
+        runs, paused = await self._scanner.look_again([v.run.place for v in verdicts], spool.add)
+        now = self._store.now()
+        for verdict, run in zip(verdicts, runs, strict=True):
+            fresh = replace(verdict, run=run, state=run.state(now))
+            if found := protection(run, self._site.root, now):
+                self._settle(fresh.because(*found), "kept")
+            elif not run.is_unchanged_from(verdict.run) or fresh.state != verdict.state:
+                detail = "it changed after the scan" if run.newest else "something else removed it"
+                self._settle(fresh.because("changed", detail), "kept")
+            elif paused:
+                self._settle(fresh.because("paused"), "kept")
+        folders = {path + "/": path for path in self._open}
+        for folder, why in (await find_obstacles(self._store, spool, folders)).items():
+            self._settle(self._open[folders.pop(folder)], "failed", f"{why}, so it is untouched")
+        return folders
+
+    async def _resume(self, spool: Spool) -> dict[str, str]:
+        """Step 2 of a recovery, in which only newer data saves a run."""
+        assert self._lapsed
+        if await self._store.read(self._lapsed.key, 0) is None:
+            for verdict in list(self._open.values()):
+                self._settle(verdict.because("changed", "another sweep took it over"), "kept")
+            return {}
+        self._took_over, self._begun = True, set(self._open)
+        folders = {f: named.path for named in self._notice.runs for f in self._homes(named)}
+        tallies = await self._scanner.count(list(folders), spool.add)
+        for named in self._notice.runs:
+            left = combined(tallies, self._homes(named))
+            if left.doubt:
+                self._settle(self._open[named.path], "failed", left.doubt)
+            elif is_damaged(left, named):
+                await self._give_back(named)
+        return {folder: path for folder, path in folders.items() if path in self._open}
+
+    async def _delete(self, spool: Spool, folders: dict[str, str]) -> dict[str, str]:
+        """Step 4. Returns why for each run that failed."""
+        store, guard = self._store, self._lease.check
+        self._begun |= set(self._open)
+        now_at = {folder: folder for folder in folders}
+        if store.hides and not self._lapsed:
+            now_at = {folder: self._notice.hidden(path) for folder, path in folders.items()}
+            for folder, why in (await store.rename(now_at, guard)).items():
+                del now_at[folder]
+                self._begun.remove(folders[folder])
+                self._settle(self._open[folders[folder]], "failed", f"{why}, so it is untouched")
+        failed = await erase(store, spool, now_at, guard, self._site.advance)
+        emptied = {home: folder for folder, home in now_at.items() if folder not in failed}
+        stuck = await store.prune(list(emptied), guard)
+        failed |= {emptied[home]: why for home, why in stuck.items()}
+        return {folders[folder]: why for folder, why in failed.items()}
+
+    async def _verify(self, failed: dict[str, str]) -> None:
+        """Step 5: a run is deleted only once a listing shows nothing but markers in it."""
+        runs = self._naming(self._open).runs
+        tallies = await self._scanner.count([f for named in runs for f in self._homes(named)])
+
+        async def verify(named: Named) -> None:
+            left = combined(tallies, self._homes(named))
+            why = failed.get(named.path) or left.doubt
+            if not left.doubt and is_damaged(left, named) and named.path not in failed:
+                return await self._give_back(named)
+            if not why and left.newest_data is not None:
+                why = "some of its objects are still there after they were deleted"
+            try:
+                if not why:
+                    await self._clear_traces(named, tallies)
+            except StoreError as error:
+                why = str(error)
+            self._settle(self._open[named.path], "failed" if why else "deleted", why)
+
+        await each(verify, runs, 32)
+        gone = (result.verdict.run for result in self._results if result.outcome == "deleted")
+        purge = self._site.root.purge_versions
+        contexts = {run.place.context for run in gone if run.context_lingers or purge} - {""}
+        try:
+            await remove_empty_contexts(self._store, contexts, self._lease.check, purge=purge)
+        except StoreError as error:
+            self._site.problems.append(f"cannot remove an empty context: {error}")
+
+    async def _clear_traces(self, named: Named, tallies: Mapping[str, Tally]) -> None:
+        if self._site.root.purge_versions:
+            await self._store.purge(named.path + "/", self._lease.check)
+        if self._store.hides and tallies[hidden := self._notice.hidden(named.path)].is_entry:
+            # A pin that came too late went along to the hidden name, where nobody would find it.
+            late = [entry.key for entry in tallies[hidden].markers]
+            await self._store.delete_all(late, self._lease.check)
+            await self._store.prune([hidden], self._lease.check)
+
+    async def _give_back(self, named: Named) -> None:
+        """Stop deleting a run that has new data, and leave none of it under a hidden name."""
+        if self._store.hides:
+            hidden = self._notice.hidden(named.path)
+            for name in (named.path + "/", f"{named.path}.damaged-{hidden[-9:]}"):
+                if not (stuck := await self._store.rename({hidden: name}, self._lease.check)):
+                    break
+            else:
+                return self._settle(self._open[named.path], "failed", stuck[hidden])
+        self._settle(self._open[named.path], "damaged", DAMAGED)
+
+    async def _wind_up(self) -> None:
+        """Record the outcomes, then leave a notice only for the runs that are not finished."""
+        self._site.results += self._results
+        url = self._site.root.location
+        await self._site.audit.write("outcome", (result.record(url) for result in self._results))
+        try:
+            if self._begun:
+                await self._lease.write(self._naming(self._begun))
+            if self._lapsed and self._took_over:
+                await self._store.remove(self._lapsed.key)
+            if not self._begun:
+                await self._lease.withdraw()
+        except StoreError as error:
+            self._site.problems.append(f"cannot update the notice {self._notice.key}: {error}")
+
+    def _homes(self, named: Named) -> list[str]:
+        return homes(self._scanner, self._notice, named)
+
+    def _naming(self, paths: Container[str]) -> Notice:
+        runs = tuple(named for named in self._notice.runs if named.path in paths)
+        return Notice(self._notice.name, "deleting", runs)
+
+    def _settle(self, verdict: Verdict, outcome: Outcome, error: str | None = None) -> None:
+        del self._open[verdict.run.path]
+        if outcome != "failed":
+            self._begun.discard(verdict.run.path)
+        self._results.append(Result(verdict, outcome, error))

@@ -1,0 +1,71 @@
+"""Divides a root's deletions into waves, and runs several at a time."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from reaper.deleter.recovery import Lapsed
+from reaper.deleter.wave import Site, Wave
+from reaper.errors import AuditError, StoreError
+from reaper.logs import log
+from reaper.notices import NOTICES
+from reaper.policy import Verdict
+from reaper.tasks import each
+
+WAVE_RUNS = 2000
+WAVE_OBJECTS = 50_000
+WAVES_AT_ONCE = 6
+
+
+async def delete(
+    site: Site, verdicts: Sequence[Verdict], lapsed: Lapsed, stop: asyncio.Event
+) -> None:
+    """Finish what was cut off, then delete `verdicts`. Results and problems go to `site`."""
+    sweep_id = site.audit.sweep_id
+    audit_failed = False
+
+    def may_start(_: object) -> bool:
+        return not stop.is_set() and not audit_failed
+
+    async def run(wave: Wave) -> None:
+        nonlocal audit_failed
+        try:
+            await wave.run()
+        except AuditError as error:
+            site.problems += [] if audit_failed else [str(error)]
+            audit_failed = True
+        log.debug("wave_finished", root=site.root.location, runs_so_far=len(site.results))
+
+    # One at a time, since two notices can name the same run.
+    for old in takewhile(may_start, lapsed.unfinished):
+        await run(Wave(site, old.notice.successor(sweep_id), old.verdicts, old.notice))
+    waves = (Wave(site, f"{sweep_id}-{n}", some) for n, some in enumerate(_divide(verdicts)))
+    await each(run, takewhile(may_start, waves), WAVES_AT_ONCE)
+    if (verdicts or lapsed.unfinished or lapsed.litter) and not stop.is_set():
+        await _tidy_notices(site, lapsed)
+
+
+async def _tidy_notices(site: Site, lapsed: Lapsed) -> None:
+    store = site.scanner.store
+    try:
+        for key in lapsed.litter:
+            await store.remove(key)
+        if site.root.purge_versions:
+            await store.purge(NOTICES, lambda: None)
+        await store.prune([NOTICES], lambda: None)
+    except StoreError as error:
+        site.problems.append(f"cannot remove old notices: {error}")
+
+
+def _divide(verdicts: Sequence[Verdict]) -> Iterator[list[Verdict]]:
+    """Neighbours go together, so that one page lists many of them."""
+    wave: list[Verdict] = []
+    objects = 0
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.run.place.folder):
+        wave.append(verdict)
+        objects += verdict.run.objects
+        if len(wave) >= WAVE_RUNS or objects >= WAVE_OBJECTS:
+            yield wave
+            wave, objects = [], 0
+    if wave:
+        yield wave

@@ -1,0 +1,108 @@
+"""Which directories below a root are runs. Paths come as lists of names."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reaper.errors import ConfigError
+from reaper.runs import RESERVED, Place
+
+CUBED_CONTEXT = re.compile(
+    r"(?:cubed|context)-\d{8}T\d{6}-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.ASCII
+)
+CUBED_ARRAY = re.compile(r"array-\d{3,}", re.ASCII)
+COMPUTE = re.compile(r"compute-\d{8}T\d{6}(?:[._-].*|\d*)", re.ASCII)
+_FIELD = re.compile(r"\{([A-Za-z_]\w*)\}", re.ASCII)
+
+
+class Layout:
+    """`auto`, or a template such as `{context_id}/{compute_id}`. Raises ValueError."""
+
+    def __init__(self, text: str) -> None:
+        self.auto = text.strip().lower() == "auto"
+        self.text = "auto" if self.auto else text.strip().strip("/")
+        levels = ("{context_id}/{compute_id}" if self.auto else self.text).split("/")
+        fields = _FIELD.findall("/".join(levels))
+        if (
+            not fields
+            or len(set(fields)) < len(fields)
+            or {"", ".", ".."} & set(levels)
+            or re.search(r"[{}*]", _FIELD.sub("", self.text))
+        ):
+            raise ValueError(
+                f'"{text}" is not a layout. Write "auto", or a path of distinct {{fields}} and '
+                'plain names, such as "{context_id}/{compute_id}"'
+            )
+        self.depth = len(levels)
+        self._patterns = [_pattern(level) for level in levels]
+        # How many names make a context's path; 0 where runs have no context above them.
+        self.context_depth = next(
+            (n for n, level in enumerate(levels[:-1], 1) if "{context_id}" in level), 0
+        )
+
+    def fits(self, names: Sequence[str]) -> bool:
+        """Whether a directory is a run's by its path, or lies on the way to one."""
+        return self._fields(names) is not None
+
+    def _fields(self, names: Sequence[str]) -> dict[str, str] | None:
+        fields: dict[str, str] = {}
+        for name, pattern in zip(names, self._patterns, strict=False):
+            if name in ("", ".", "..", "lost+found") or name.startswith(RESERVED):
+                return None
+            if not (match := pattern.fullmatch(name)):
+                return None
+            fields |= match.groupdict()
+        return fields
+
+    def place(self, names: Sequence[str]) -> Place | None:
+        """A run at this path: at the layout's depth, or a whole context above it."""
+        if (fields := self._fields(names)) is None:
+            return None
+        context = "/".join(names[: self.context_depth]) if len(names) > self.context_depth else ""
+        if CUBED_CONTEXT.fullmatch(names[-1]):
+            fields.setdefault("context_id", names[-1])
+        elif self.auto and len(names) == 1:
+            fields = {"compute_id": names[0]}
+        context_id, compute_id = fields.pop("context_id", ""), fields.pop("compute_id", "")
+        return Place("/".join(names), context, context_id, compute_id, tuple(fields.items()))
+
+    def may_hold_arrays(self, names: Sequence[str]) -> bool:
+        """Whether arrays directly in this directory, above the run level, make it one run."""
+        is_context = not self.auto and len(names) == self.context_depth
+        return is_context or bool(CUBED_CONTEXT.fullmatch(names[-1]))
+
+    def unit(self, names: Sequence[str]) -> str | None:
+        """The path that a shard owns whole, a context or else a run; None above that level."""
+        for depth, name in enumerate(names, 1):
+            if depth == (self.context_depth or self.depth) or CUBED_CONTEXT.fullmatch(name):
+                return "/".join(names[:depth])
+        return None
+
+
+def _pattern(level: str) -> re.Pattern[str]:
+    pieces = _FIELD.split(level)
+    pieces[::2] = map(re.escape, pieces[::2])
+    pieces[1::2] = (f"(?P<{name}>.+)" for name in pieces[1::2])
+    return re.compile("".join(pieces), re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)
+        if not match or int(match[1]) >= int(match[2]):
+            raise ConfigError(f'"{text}" is not a shard. Write I/N, with I from 0 to N-1, as 0/4')
+        return cls(int(match[1]), int(match[2]))
+
+    def owns(self, layout: Layout, path: str) -> bool:
+        unit = layout.unit(path.split("/")) or path
+        digest = hashlib.sha256(unit.encode(errors="surrogateescape")).digest()
+        return int.from_bytes(digest[:8]) % self.count == self.index
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"

@@ -1,0 +1,112 @@
+"""Folds streamed listings into one small summary for each directory."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from reaper.runs import HEARTBEAT, MANIFEST, RESERVED, TEMPORARY, ZARR_METADATA, is_claim, is_pin
+from reaper.stores.base import Entries, Entry, escaping
+from reaper.stores.listing import end_of
+
+
+@dataclass(slots=True)
+class Tally:
+    """All that is in a run's directory, or what lies loose in a directory above runs."""
+
+    objects: int = 0
+    bytes: int = 0
+    newest: float = 0  # pins aside
+    newest_mtime: float = 0
+    newest_data: float | None = None  # pins, heartbeats and directories aside; None without data
+    markers: tuple[Entry, ...] = ()  # manifests, heartbeats and pins, at any depth
+    uploads: tuple[Entry, ...] = ()
+    doubt: str | None = None
+    partial: bool = False
+    uid: int | None = None
+    is_entry: bool = False  # the directory exists by itself, on disk or as a folder marker
+    holds_arrays: bool = False
+    is_zarr: bool = False
+
+    def add(self, folder: str, entries: Entries) -> None:
+        keys = entries.keys
+        if keys[0] == folder:
+            self.is_entry = True
+            self.uid = entries.uids[0] if entries.uids else None
+        if entries.kind == "upload":
+            self.uploads += tuple(entries.rows())
+        elif entries.kind == "object":
+            self.objects += len(keys)
+            self.bytes += sum(entries.sizes)
+        times, mtimes, data = entries.times, entries.mtimes or entries.times, entries.times
+        text = "".join(keys)
+        if RESERVED in text and entries.kind != "upload":
+            times, mtimes, data = self._add_markers(folder, entries)
+        if ".." in text and (odd := escaping(keys)):
+            self.doubt = f'the key "{odd[0]}" could name something outside it. Remove it by hand'
+        if times:
+            self.newest = max(self.newest, max(times))
+            self.newest_mtime = max(self.newest_mtime, max(mtimes))
+        if data and entries.kind != "directory":
+            self.newest_data = max(self.newest_data or 0, max(data))
+
+    def _add_markers(self, folder: str, entries: Entries) -> tuple[list[float], ...]:
+        """Note the markers, and return the times and mtimes that count, and those of data."""
+        times, mtimes, data = [], [], []
+        for index, key in enumerate(entries.keys):
+            names = key[len(folder) :].split("/") if RESERVED in key else [""]
+            pinning = any(map(is_pin, names))
+            if pinning or names[-1] in (MANIFEST, HEARTBEAT):
+                self.markers += (entries.row(index),)
+            if not pinning and not names[-1].startswith(TEMPORARY):
+                times.append(entries.times[index])
+                mtimes.append((entries.mtimes or entries.times)[index])
+            if not pinning and not is_claim(names[-1]):
+                data.append(entries.times[index])
+        return times, mtimes, data
+
+    def absorb(self, other: "Tally") -> None:
+        self.objects += other.objects
+        self.bytes += other.bytes
+        self.newest = max(self.newest, other.newest)
+        self.newest_mtime = max(self.newest_mtime, other.newest_mtime)
+        if other.newest_data is not None:
+            self.newest_data = max(self.newest_data or 0, other.newest_data)
+        self.markers += other.markers
+        self.uploads += other.uploads
+        self.doubt = self.doubt or other.doubt
+        self.partial |= other.partial
+
+    def marker(self, key: str) -> Entry | None:
+        return next((entry for entry in self.markers if entry.key == key), None)
+
+
+class Census(ABC):
+    """A sink that sorts keys into tallies by folder."""
+
+    def __init__(self) -> None:
+        self.tallies: dict[str, Tally] = {}
+
+    @abstractmethod
+    def locate(self, key: str) -> tuple[str, str | None]:
+        """The folder that a key counts for, and a prefix whose keys all do, if there is one."""
+
+    def tally(self, folder: str) -> Tally:
+        if (tally := self.tallies.get(folder)) is None:
+            tally = self.tallies[folder] = Tally()
+        return tally
+
+    def add(self, entries: Entries) -> None:
+        keys, start = entries.keys, 0
+        while start < len(keys):
+            folder, prefix = self.locate(keys[start])
+            end = bisect_left(keys, end_of(prefix), start) if prefix else start + 1
+            self.take(folder, entries.cut(start, end))
+            if keys[start][len(folder) :] in ZARR_METADATA:
+                self.tallies[folder].is_zarr = True
+            start = end
+
+    def take(self, folder: str, entries: Entries) -> None:
+        self.tally(folder).add(folder, entries)
+
+    def fail(self, prefix: str, problem: str) -> None:
+        self.tally(self.locate(prefix)[0]).doubt = problem

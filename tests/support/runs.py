@@ -1,0 +1,58 @@
+"""Builds runs on a site, and sweeps them in this process."""
+
+import asyncio
+import json
+
+from reaper.config import Config
+from reaper.schema import validate
+from reaper.sweep import Hooks, sweep
+
+DAY = 86400
+TEMPLATE = "{context_id}/{compute_id}"
+CUBED = "cubed-20260101T101010-0b0e1c52-58b2-4e5b-9d0a-6f1f4c7f0a11"
+
+
+def manifest(state="succeeded", **more):
+    return json.dumps({"format": 1, "state": state, **more}).encode()
+
+
+def run_files(path, state="succeeded", chunks=3, **more):
+    """The keys and contents of a run; without a state, of one that has no manifest."""
+    files = {f"{path}/array-001/c/{n}": b"chunk" for n in range(chunks)}
+    files[f"{path}/array-001/zarr.json"] = b"{}"
+    if state:
+        files[f"{path}/.reaper-run.json"] = manifest(state, **more)
+    return files
+
+
+def root_table(site, older_than="0s", **keys):
+    """A [[roots]] table under which, unless told otherwise, every unprotected run expires."""
+    return {
+        "url": site.url,
+        "storage_options": site.storage_options,
+        "min_age": "0s",
+        "age_from": "mtime",
+        "rules": [{"older_than": older_than}],
+        **keys,
+    }
+
+
+def sweep_site(site, *, dry_run=False, meanwhile=None, scope=None, **keys):
+    """The report of one root. `meanwhile` is called between the scan and the deletion."""
+
+    async def review(plans):
+        if meanwhile:
+            meanwhile()
+        return True
+
+    config = validate(Config, {"dry_run": dry_run, "roots": [root_table(site, **keys)]})
+    return asyncio.run(sweep(config, scope, Hooks(review))).roots[0]
+
+
+def verdicts(report):
+    return {r.verdict.run.path: (r.outcome, r.verdict.reason) for r in report.results}
+
+
+def audit_records(state_home):
+    lines = (state_home / "reaper" / "audit.jsonl").read_text().splitlines()
+    return [json.loads(line) for line in lines]
