@@ -170,15 +170,7 @@ class GCSStore(BucketStore):
             f"{body}--{boundary}--\r\n".encode(),
             f'multipart/mixed; boundary="{boundary}"',
         )
-        unanswered = Transient("the batch's reply leaves this key out")
-        failed: dict[int, StoreError] = dict.fromkeys(range(len(targets)), unanswered)
-        for part in re.split(r"(?m)^--", reply.decode(errors="replace")):
-            answer = re.search(r"reaper\+(\d+)>.*?HTTP/[\d.]+ (\d{3})", part, re.DOTALL)
-            if answer and failed.pop(index := int(answer[1]), None):
-                status = int(answer[2])
-                if status not in (200, 204, 404):
-                    failed[index] = _refusal(status, part)
-        return failed
+        return _batch_failures(reply.decode(errors="replace"), len(targets))
 
     async def _destroy(self, targets: Sequence[str], guard: Guard) -> None:
         async def attempt() -> None:
@@ -256,6 +248,19 @@ class _Absent(StoreError):
 
 class _Conflict(StoreError):
     pass
+
+
+def _batch_failures(reply: str, count: int) -> dict[int, StoreError]:
+    parts = [part for part in re.split(r"(?m)^--", reply) if "HTTP/" in part]
+    unanswered = Transient("the batch's reply leaves this key out")
+    failed: dict[int, StoreError] = dict.fromkeys(range(count), unanswered)
+    for position, part in enumerate(parts):
+        named, status = re.search(r"reaper\+(\d+)>", part), re.search(r"HTTP/\S+ (\d{3})", part)
+        # An emulator may echo no ids, and answers in order.
+        index = int(named[1]) if named else position if len(parts) == count else -1
+        if status and failed.pop(index, None) and status[1] not in ("200", "204", "404"):
+            failed[index] = _refusal(int(status[1]), part)
+    return failed
 
 
 def _refusal(status: int, body: str) -> StoreError:

@@ -203,8 +203,12 @@ class GcsSite(Site):
 
     def _write_many(self, objects: dict[str, bytes], age: float) -> None:
         for name, data in objects.items():
-            query = f"uploadType=media&name={quote(name, safe='')}"
-            self._call("POST", f"/upload{self._objects}?{query}", data)
+            kind, body, content_type = "media", data, "application/octet-stream"
+            if not data:  # the emulator takes an empty object only in this form
+                kind, content_type = "multipart", "multipart/related; boundary=b"
+                body = b"--b\r\n\r\n{}\r\n--b\r\n\r\n\r\n--b--"
+            query = f"uploadType={kind}&name={quote(name, safe='')}"
+            self._call("POST", f"/upload{self._objects}?{query}", body, content_type)
 
     def _read(self, name: str) -> bytes:
         return self._call("GET", f"/download{self._objects}/{quote(name, safe='')}?alt=media")
