@@ -3,7 +3,9 @@
 import asyncio
 import json
 import os
+import tempfile
 import time
+from pathlib import Path
 from urllib.parse import quote
 
 import h5py
@@ -329,3 +331,24 @@ def test_sets_use_their_own_options_and_else_the_roots_on_the_same_scheme(sim, m
 
 def test_root_without_references_keeps_nothing():
     assert kept(evidence("/scratch")) == {}
+
+
+def test_directory_that_may_hide_a_link_is_doubt():
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).chmod(0o755)
+        (folder / "private").mkdir(mode=0)
+        (folder / "set.json").write_text(set_of(f"{folder}/private/a.nc"))
+        (folder / "set.json").chmod(0o644)
+        user = os.geteuid()
+        os.seteuid(user or 65534)  # Root may search anything.
+        try:
+            with pytest.raises(Doubt, match="may be a link into the root"):
+                kept(evidence("/scratch", folder / "set.json"))
+        finally:
+            os.seteuid(user)
+
+
+def test_doubt_shows_no_secret_of_a_target(tmp_path):
+    with pytest.raises(Doubt, match="relative target") as doubt:
+        kept_by_target("/scratch", "a.nc?sig=hunter22", tmp_path)
+    assert "hunter22" not in str(doubt.value)
