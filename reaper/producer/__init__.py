@@ -1,0 +1,1 @@
+"""What the programs that write and read runs call. It imports no scanner, policy or deleter."""

@@ -1,0 +1,130 @@
+"""Whether a run is whole, asked after a marker is written: a later sweep then sees the marker,
+and an earlier one is seen here."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from reaper.errors import ConfigError, Denied, ReaperError, StoreError
+from reaper.notices import Notice, current_notices
+from reaper.runs import MANIFEST, RESERVED, is_claim
+from reaper.stores.base import Entries, Store
+from reaper.stores.urls import contains, join
+from reaper.tasks import each
+
+NEAR = 2  # the usual layouts put a run at most this many levels below its root
+
+
+class RunGone(ReaperError):
+    """The run is deleted, or a sweep has announced its deletion, so it cannot be relied on."""
+
+
+class NoSuchRun(RunGone, ConfigError):
+    """Nothing was there to begin with, so nothing was written."""
+
+
+@dataclass
+class Caveats:
+    """What a success does not cover. Both hold URLs."""
+
+    doomed: list[str] = field(default_factory=list)  # runs of a context that a notice names
+    unseen: list[str] = field(default_factory=list)  # far above, with notices closed to the caller
+
+
+async def require_run(store: Store) -> None:
+    """Asked before the first write, which would otherwise create a mistyped directory."""
+    if not await holds_data(store):
+        with suppress(StoreError):
+            await check_notices(store)
+        raise NoSuchRun(f"there is no run at {store.url}. Check the path; or it has been deleted")
+
+
+async def confirm_whole(store: Store, marker: str) -> Caveats:
+    """Call once `marker` is written. Raises RunGone, or Doubt where it cannot tell."""
+    caveats = await check_notices(store)
+    # Only a notice proves that a directory is a context. Any other may be a run, so is checked.
+    if not caveats.doomed and (await store.read(marker, 0) is None or not await holds_data(store)):
+        raise RunGone(f"{store.url} has just been deleted. Compute it again")
+    return caveats
+
+
+async def check_notices(store: Store) -> Caveats:
+    """Raises RunGone if a notice names this directory, or a run that it lies in."""
+    views, caveats = [store, *store.above()], Caveats()
+
+    async def look(height: int) -> list[Notice]:
+        try:
+            return await current_notices(views[height])
+        except Denied as error:
+            below = views[max(height - NEAR, 0) : height]
+            if height <= NEAR or any([await is_run(view) for view in below]):
+                raise Denied(
+                    f"cannot tell whether a sweep is deleting {store.url}: {error}. "
+                    f"Ask for the right to list and read {views[height].url}"
+                ) from None
+            caveats.unseen.append(views[height].url)
+            return []
+
+    for view, notices in zip(views, await each(look, range(len(views)), 8), strict=True):
+        for notice in notices:
+            for url in (join(view.url, named.path) for named in notice.runs):
+                if contains(url, store.url):
+                    raise _announced(url, notice)
+                if contains(store.url, url):
+                    if not caveats.doomed and await is_run(store):
+                        raise _announced(url, notice)
+                    caveats.doomed.append(url)
+    return caveats
+
+
+def _announced(url: str, notice: Notice) -> RunGone:
+    if notice.state == "checking":
+        return RunGone(f"a sweep is about to delete {url}, unless it spares it. Try again shortly")
+    return RunGone(f"a sweep is deleting {url}. Compute it again, in a new run")
+
+
+async def is_run(store: Store) -> bool:
+    """Whether a directory is one run for certain. False says nothing."""
+    return MANIFEST in (await store.level(RESERVED)).files.keys or await holds_arrays(store)
+
+
+async def holds_arrays(store: Store) -> bool:
+    """Whether Cubed's arrays lie directly in a directory, which makes it one run."""
+    folders = (await store.level("array-")).folders
+    return any(re.fullmatch(r"array-\d{3,}/", folder) for folder in folders)
+
+
+async def holds_data(store: Store) -> bool:
+    """Whether there is an object at any depth, other than pins and heartbeats."""
+    search = _Search()
+    try:
+        await store.walk([""], search)
+    except _Found:
+        return True
+    if search.problem:
+        raise StoreError(f"cannot look into {store.url}: {search.problem}")
+    return False
+
+
+class _Found(Exception):
+    """Ends a walk."""
+
+
+class _Search:
+    problem: str | None = None
+
+    def add(self, entries: Entries) -> None:
+        for key in entries.keys if entries.kind == "object" else ():
+            name = key.rpartition("/")[2]
+            if name and not is_claim(name) and not _is_reserved(key.removesuffix(name)):
+                raise _Found
+
+    async def wants(self, folder: str) -> bool:
+        return not _is_reserved(folder)
+
+    def fail(self, prefix: str, problem: str) -> None:
+        self.problem = problem
+
+
+def _is_reserved(folder: str) -> bool:
+    return "/" + RESERVED in "/" + folder

@@ -1,0 +1,35 @@
+"""Who produces a run, and what a new run is called."""
+
+import getpass
+import os
+import re
+import socket
+import uuid
+from datetime import UTC, datetime
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's uid often has no name
+        return str(os.getuid())
+
+
+def default_pin_name() -> str:
+    return re.sub(r"[^\w.@+-]", lambda c: f"+{ord(c[0]):x}", user_name(), flags=re.ASCII)[:100]
+
+
+def this_process() -> dict[str, object]:
+    """The keys of a manifest that name its producer."""
+    return {
+        "owner": user_name(),
+        "host": socket.gethostname(),
+        "pid": os.getpid(),
+        # Every task of a job array has an id of its own here.
+        "slurm_job_id": os.environ.get("SLURM_JOB_ID") or None,
+    }
+
+
+def new_id(kind: str) -> str:
+    """Unique, and sorted by time. Layout `auto` knows a "compute" one even without a manifest."""
+    return f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}"

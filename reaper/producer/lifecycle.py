@@ -1,0 +1,159 @@
+"""A run's manifest and heartbeat, over a store that is opened at the run."""
+
+import json
+import time
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from reaper.errors import ConfigError, Doubt
+from reaper.producer.checks import (
+    RunGone,
+    check_notices,
+    confirm_whole,
+    holds_data,
+    require_run,
+)
+from reaper.producer.identity import this_process
+from reaper.runs import (
+    HEARTBEAT,
+    HEARTBEAT_SECONDS,
+    MANIFEST,
+    MAX_MARKER_BYTES,
+    MISSED_HEARTBEATS,
+    Manifest,
+    label_text,
+    parse_object,
+)
+from reaper.stores.base import Store
+from reaper.stores.urls import join
+from reaper.units import format_time
+
+Document = dict[str, Any]  # a manifest as it is stored, with any keys that others added
+Ending = Literal["succeeded", "failed"]
+
+SHORTEST_INTERVAL = 1  # seconds; buckets give times no finer
+LONGEST_INTERVAL = 86400
+
+
+async def start(
+    store: Store,
+    *,
+    labels: Mapping[str, object] | None = None,
+    heartbeat_seconds: float = HEARTBEAT_SECONDS,
+    unique: bool = False,
+) -> Document:
+    """Begin a new run. `unique` says that its name was never used, so no notice can name it."""
+    manifest = _running({}, labels, heartbeat_seconds)
+    if not unique and await holds_data(store):
+        await check_notices(store)
+        raise ConfigError(f"{store.url} already exists. Resume it, or choose another compute id")
+    # First, since a running manifest without its heartbeat reads as abandoned.
+    await beat(store)
+    if not unique:
+        await check_notices(store)
+    await store.write(MANIFEST, _encode(manifest))
+    return manifest
+
+
+async def reopen(
+    store: Store,
+    *,
+    labels: Mapping[str, object] | None = None,
+    heartbeat_seconds: float = HEARTBEAT_SECONDS,
+) -> Document:
+    """If this returns, the run is whole, and stays so while `beat` is called in time.
+
+    Raises RunGone or Doubt, and then has written no manifest.
+    """
+    await require_run(store)
+    earlier = await _read(store) or {}
+    manifest = _running(earlier, labels, heartbeat_seconds)
+    # Until the new manifest is written, sweeps judge the heartbeat by the old one's interval.
+    interval = min(heartbeat_seconds, float(earlier.get("heartbeat_seconds") or HEARTBEAT_SECONDS))
+    heartbeat = Freshness(max(interval, SHORTEST_INTERVAL))
+
+    def guard() -> None:
+        if heartbeat.has_lapsed():
+            raise Doubt(f"reopening {store.url} took longer than a heartbeat lasts. Try again")
+
+    await beat(store)
+    await confirm_whole(store, HEARTBEAT)
+    await store.write(MANIFEST, _encode(manifest), guard)
+    guard()
+    return manifest
+
+
+async def beat(store: Store) -> None:
+    await store.write(HEARTBEAT, b"")
+
+
+async def finish(store: Store, state: Ending, manifest: Document | None = None) -> None:
+    """Record how the run ended, and remove its heartbeat.
+
+    Give the `manifest` from `start` or `reopen` only if the heartbeat never lapsed. Without it
+    the run is checked first, so that the remains of a deleted one are never called succeeded.
+    """
+    if manifest is None:
+        await beat(store)
+        await confirm_whole(store, HEARTBEAT)
+        if (manifest := await _read(store)) is None:
+            raise RunGone(f"{store.url} was deleted while its heartbeat had lapsed")
+    ended = manifest | {"state": state, "finished_at": format_time(time.time())}
+    await store.write(MANIFEST, _encode(ended))
+    await store.remove(HEARTBEAT)
+
+
+class Freshness:
+    """Made just before a heartbeat is written; says whether a sweep may since have ignored it."""
+
+    def __init__(self, interval: float) -> None:
+        self._lasts = (MISSED_HEARTBEATS - 1) * interval  # one to spare, for coarse clocks
+        self._since = time.time(), time.monotonic()
+
+    def has_lapsed(self) -> bool:
+        # The monotonic clock stops while a host is suspended; the other can be set back.
+        return max(time.time() - self._since[0], time.monotonic() - self._since[1]) >= self._lasts
+
+
+def check_settings(labels: Mapping[str, object] | None, heartbeat_seconds: float) -> None:
+    """Raises ConfigError for what `start` would refuse."""
+    _running({}, labels, heartbeat_seconds)
+
+
+def _running(earlier: Document, labels: Mapping[str, object] | None, interval: float) -> Document:
+    if not (
+        isinstance(interval, int | float) and SHORTEST_INTERVAL <= interval <= LONGEST_INTERVAL
+    ):
+        raise ConfigError(
+            f"{interval!r} seconds is no heartbeat interval. Choose one from a second to a day"
+        )
+    if not isinstance(labels, Mapping | None):
+        raise ConfigError('labels are not a mapping. Write them as {"team": "ocean"}')
+    given = {str(name): label_text(value) for name, value in (labels or {}).items()}
+    manifest = {
+        **earlier,
+        **this_process(),
+        "format": 1,
+        "state": "running",
+        "started_at": earlier.get("started_at") or format_time(time.time()),
+        "finished_at": None,
+        "heartbeat_seconds": interval,
+        "labels": (earlier.get("labels") or {}) | given,
+    }
+    if len(_encode(manifest)) > MAX_MARKER_BYTES - 1024:
+        raise ConfigError("the labels do not fit a manifest. Keep them under 60 KB in all")
+    return {key: value for key, value in manifest.items() if value is not None}
+
+
+def _encode(manifest: Document) -> bytes:
+    return json.dumps(manifest).encode() + b"\n"
+
+
+async def _read(store: Store) -> Document | None:
+    if (data := await store.read(MANIFEST, MAX_MARKER_BYTES)) is None:
+        return None
+    try:
+        Manifest.parse(data)
+    except ValueError as error:
+        raise Doubt(f"cannot use {join(store.url, MANIFEST)}: {error}. Mend or remove it") from None
+    return parse_object(data)
