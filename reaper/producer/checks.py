@@ -101,7 +101,7 @@ async def holds_data(store: Store) -> bool:
         await store.walk([""], search)
     except _Found:
         return True
-    if search.problem:
+    if search.problem and await store.exists():
         raise StoreError(f"cannot look into {store.url}: {search.problem}")
     return False
 
