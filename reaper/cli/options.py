@@ -46,6 +46,9 @@ AuditLogPath = Annotated[
 ShardText = Annotated[
     str | None, Option("--shard", metavar="I/N", help="Take only part I of N, counted from 0.")
 ]
+MetricsFile = Annotated[
+    str | None, Option(metavar="FILE", help="Write Prometheus metrics here, for node_exporter.")
+]
 DryRun = Annotated[bool, Option("--dry-run", "-n", help="Show what would go; delete nothing.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask on a terminal.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]

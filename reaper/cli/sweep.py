@@ -17,6 +17,7 @@ def sweep(
     dry_run: options.DryRun = False,
     audit_log: options.AuditLogPath = None,
     shard: options.ShardText = None,
+    metrics_file: options.MetricsFile = None,
     yes: options.Yes = False,
     json: options.Json = False,
     verbose: options.Verbose = False,
@@ -29,6 +30,7 @@ def sweep(
     """
     from reaper.cli.attend import run_sweep
     from reaper.cli.summary import print_report
+    from reaper.daemon.textfile import Textfile
     from reaper.planner import Scope
     from reaper.scanner.layouts import Shard
 
@@ -45,6 +47,9 @@ def sweep(
         allow_empty=allow_empty,
     )
     scope = Scope(shard=None if shard is None else Shard.parse(shard))
+    textfile = None if metrics_file is None else Textfile(metrics_file, settings, scope.shard)
     report, interrupted = run_sweep(settings, scope, ask=not yes, verbose=verbose)
     print_report(report, as_json=json, every_run=verbose)
+    if textfile:
+        textfile.write(report, stopped=interrupted)
     raise typer.Exit(1 if interrupted else report.exit_status)

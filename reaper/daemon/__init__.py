@@ -1,0 +1,1 @@
+"""Sweeping unattended: schedules, signals, systemd notification and metrics."""
