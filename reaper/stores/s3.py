@@ -11,7 +11,7 @@ from typing import Any
 
 import aiohttp
 import s3fs
-from botocore import exceptions
+from botocore import exceptions, handlers
 
 from reaper.errors import Denied, StoreError
 from reaper.stores import s3xml
@@ -75,8 +75,13 @@ class S3Store(BucketStore):
             problem = redact(f"cannot set up S3: {error!s:.300}. Check storage_options")
             raise StoreError(problem) from None
         # Without these hooks botocore does the same work itself, only slower.
-        self.client.meta.events.register_first("before-parse.s3.ListObjectsV2", _take_listing)
-        self.client.meta.events.register_first("before-call.s3.DeleteObjects", _supply_batch)
+        events = self.client.meta.events
+        events.register_first("before-call.s3.DeleteObjects", _supply_batch)
+        events.register_first("before-parse.s3.*", _take_listing)
+        if reparse := getattr(handlers, "_handle_200_error", None):
+            # It parses each reply a second time, so it must come after a listing is taken away.
+            events.unregister("before-parse.s3.*", reparse)
+            events.register("before-parse.s3.*", reparse)
 
     async def close(self) -> None:
         await self.client.close()
@@ -287,9 +292,12 @@ def _decoded(key: str, reply: dict[str, Any]) -> str:
 
 
 def _take_listing(
-    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: object
+    operation_model: Any,
+    response_dict: dict[str, Any],
+    customized_response_dict: dict[str, Any],
+    **_: object,
 ) -> None:
-    if response_dict["status_code"] == 200:
+    if operation_model.name == "ListObjectsV2" and response_dict["status_code"] == 200:
         customized_response_dict["RawBody"] = response_dict["body"]
         response_dict["body"] = _EMPTY_LISTING
 
