@@ -23,7 +23,9 @@ class Named:
 
     path: str
     context: str = ""
-    newest: float | None = None  # its newest write, once the notice says `deleting`
+    # Once the notice says `deleting`: its newest write, and its objects less pins and heartbeats.
+    newest: float | None = None
+    objects: int | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Notice:
                 "path": run.path,
                 "context": run.context,
                 "newest": None if run.newest is None else format_time(run.newest, "microseconds"),
+                "objects": run.objects,
             }
             for run in self.runs
         ]
@@ -85,7 +88,11 @@ def _named(row: object, *, timed: bool) -> Named:
     path.encode(errors="surrogateescape")
     if not isinstance(context, str) or (context and not path.startswith(context + "/")):
         raise ValueError("it names a context that is not above its run")
-    return Named(path, context, parse_time(row.get("newest")) if timed else None)
+    if not timed:
+        return Named(path, context)
+    if (objects := row.get("objects")) is not None and type(objects) is not int:
+        raise ValueError('its "objects" is not a whole number')
+    return Named(path, context, parse_time(row.get("newest")), objects)
 
 
 async def read_notice(store: Store, key: str) -> Notice | None:
@@ -101,11 +108,12 @@ async def read_notice(store: Store, key: str) -> Notice | None:
 async def current_notices(store: Store) -> list[Notice]:
     """Every notice in the store's own directory. Raises Doubt."""
     notices: dict[str, Notice | None] = {}
-    for _ in range(100):
+    for listings in range(1, 100):
         keys = (await store.level(NOTICES)).files.keys
         new = [k for k in keys if k not in notices and not k.startswith(NOTICES + TEMPORARY)]
         notices |= {key: await read_notice(store, key) for key in new if key != NOTICES}
-        # One that went before it was read may have handed its runs to one not yet listed.
-        if all(notices.get(key, True) for key in new):
+        # A listing is no snapshot. A notice that goes during it, or before it is read, may have
+        # handed its runs to one that only the next listing shows.
+        if listings > 1 and all(notices.get(key, True) for key in new):
             return [notice for notice in notices.values() if notice]
     raise Doubt(f"the notices in {store.url} keep changing. Try again")

@@ -10,7 +10,7 @@ from itertools import islice
 from reaper.audit import AuditLog
 from reaper.config import Root
 from reaper.deleter import waves
-from reaper.deleter.recovery import DAMAGED
+from reaper.deleter.remains import DAMAGED
 from reaper.deleter.wave import Site
 from reaper.errors import ReaperError, StoreError
 from reaper.logs import log

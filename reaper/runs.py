@@ -162,7 +162,8 @@ class Run:
     newest: float
     objects: int = 0
     bytes: int = 0
-    # False where the listing jumped past the run: the three above are then lower bounds.
+    data_objects: int = 0  # with uploads, and without pins and heartbeats
+    # False where the listing jumped past the run: the figures above are then lower bounds.
     measured: bool = True
     newest_mtime: float | None = None  # only on disk, and only if ctime made `newest` later
     manifest: Manifest | None = None

@@ -2,21 +2,20 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from reaper.deleter.remains import find_remains
 from reaper.errors import Doubt
-from reaper.notices import LAPSE_SECONDS, NOTICES, Named, Notice, read_notice
+from reaper.notices import LAPSE_SECONDS, NOTICES, Notice, read_notice
 from reaper.policy import Verdict
 from reaper.runs import TEMPORARY, Place, Run
 from reaper.scanner.scan import Scanner
-from reaper.scanner.tally import Tally
-
-DAMAGED = "it was written to after its deletion began, so it is not whole. It will be judged afresh"
+from reaper.stores.base import Store
 
 
 @dataclass
 class Unfinished:
-    notice: Notice
+    notice: Notice  # less the runs that lost nothing, which are judged like any other
     verdicts: list[Verdict]
     damaged: set[str]  # paths
 
@@ -26,6 +25,7 @@ class Lapsed:
     unfinished: list[Unfinished] = field(default_factory=list)
     litter: list[str] = field(default_factory=list)  # keys under which nothing was deleted
     problems: list[str] = field(default_factory=list)
+    written: dict[str, float] = field(default_factory=dict)  # by key
 
 
 async def find_lapsed(
@@ -40,8 +40,9 @@ async def find_lapsed(
     for index, (key, _, written, _) in enumerate(files.rows()):
         # Anyone may be able to write here, so a notice of another user authorises nothing.
         foreign = files.uids is not None and files.uids[index] != os.geteuid()
-        if foreign or key == NOTICES or store.clock() - written < LAPSE_SECONDS:
+        if foreign or key == NOTICES or not _has_lapsed(store, written):
             continue
+        lapsed.written[key] = written
         try:
             notice = None if TEMPORARY in key else await read_notice(store, key)
         except Doubt as error:
@@ -50,43 +51,47 @@ async def find_lapsed(
         if notice is None or notice.state == "checking" or not notice.runs:
             lapsed.litter.append(key)
         elif is_mine(notice.runs[0].path):
-            lapsed.unfinished.append(await _assess(scanner, notice, runs))
+            if (unfinished := await _assess(scanner, notice, runs)).verdicts:
+                lapsed.unfinished.append(unfinished)
+            else:
+                lapsed.litter.append(key)
     return lapsed
 
 
+async def confirm_lapsed(store: Store, lapsed: Lapsed, sweep_id: str) -> Lapsed:
+    """The part of `lapsed` that the store's own clock bears out. Raises StoreError."""
+    if not lapsed.unfinished and not lapsed.litter:
+        return lapsed
+    # A network filesystem shows its clock only in the time that it gives a new file.
+    probe = Notice(f"{sweep_id}-clock", "checking", ())
+    await store.write(probe.key, probe.encode())
+    await store.remove(probe.key)
+    live = {key for key, written in lapsed.written.items() if not _has_lapsed(store, written)}
+    return Lapsed(
+        [old for old in lapsed.unfinished if old.notice.key not in live],
+        [key for key in lapsed.litter if key not in live],
+    )
+
+
+def _has_lapsed(store: Store, written: float) -> bool:
+    return store.clock() - written >= LAPSE_SECONDS
+
+
 async def _assess(scanner: Scanner, notice: Notice, runs: Mapping[str, Run]) -> Unfinished:
-    tallies = await scanner.count([f for n in notice.runs for f in homes(scanner, notice, n)])
-    unfinished = Unfinished(notice, [], set())
-    for named in notice.runs:
-        left = combined(tallies, homes(scanner, notice, named))
+    begun = [left for left in await find_remains(scanner, notice) if not left.is_untouched]
+    verdicts = []
+    for left in begun:
+        named = left.named
         seen = runs.get(named.path) or Run(Place(named.path, named.context), 0)
         run = Run(
             seen.place,
             newest=named.newest or 0,
-            objects=left.objects,
-            bytes=left.bytes,
+            objects=left.inside.objects,
+            bytes=left.inside.bytes,
             manifest=seen.manifest,
             directory_owner=seen.directory_owner,
             context_lingers=True,
         )
-        unfinished.verdicts.append(Verdict(run, seen.state(scanner.store.now()), "unfinished"))
-        if is_damaged(left, named):
-            unfinished.damaged.add(named.path)
-    return unfinished
-
-
-def homes(scanner: Scanner, notice: Notice, named: Named) -> list[str]:
-    """The folders that may hold what is left of a run."""
-    return [named.path + "/", *([notice.hidden(named.path)] if scanner.store.hides else [])]
-
-
-def combined(tallies: Mapping[str, Tally], folders: list[str]) -> Tally:
-    total = Tally()
-    for folder in folders:
-        total.absorb(tallies[folder])
-    return total
-
-
-def is_damaged(left: Tally, named: Named) -> bool:
-    # A notice rounds times to the microsecond.
-    return (left.newest_data or 0) > (named.newest or 0) + 1e-5
+        verdicts.append(Verdict(run, seen.state(scanner.store.now()), "unfinished"))
+    damaged = {left.named.path for left in begun if left.is_damaged}
+    return Unfinished(replace(notice, runs=tuple(left.named for left in begun)), verdicts, damaged)

@@ -1,6 +1,6 @@
 """Deletes one wave of runs under one notice. docs/architecture.md explains the five steps."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 
 from reaper.audit import AuditLog
@@ -8,14 +8,13 @@ from reaper.config import Root
 from reaper.deleter.contexts import remove_empty_contexts
 from reaper.deleter.erase import erase, find_obstacles
 from reaper.deleter.lease import Lease
-from reaper.deleter.recovery import DAMAGED, combined, homes, is_damaged
+from reaper.deleter.remains import DAMAGED, Remains, find_remains
 from reaper.deleter.spool import Spool
 from reaper.errors import ReaperError, StoreError
 from reaper.notices import Named, Notice
 from reaper.policy import Verdict, protection
 from reaper.results import Outcome, Result, run_record
 from reaper.scanner.scan import Scanner
-from reaper.scanner.tally import Tally
 from reaper.tasks import each, to_its_end
 
 WIND_UP_SECONDS = 3  # for the last writes of a wave that is told to stop
@@ -45,7 +44,7 @@ class Wave:
         self._results: list[Result] = []
         self._begun: set[str] = set()  # the runs that may be neither whole nor gone
         self._lease = Lease(self._store)
-        named = (Named(v.run.path, v.run.place.context, v.run.newest) for v in verdicts)
+        named = (Named(v.run.path, v.run.place.context) for v in verdicts)
         self._notice = Notice(name, "checking", lapsed.runs if lapsed else tuple(named))
 
     async def run(self) -> None:
@@ -83,30 +82,36 @@ class Wave:
             elif not run.is_unchanged_from(verdict.run) or fresh.state != verdict.state:
                 detail = "it changed after the scan" if run.newest else "something else removed it"
                 self._settle(fresh.because("changed", detail), "kept")
+            elif now - run.newest < _age_needed(verdict):
+                # Only the notice shows the clock of a network filesystem, which may be behind.
+                self._settle(fresh.because("not_expired", "by the store's clock"), "kept")
             elif paused:
                 self._settle(fresh.because("paused"), "kept")
+        named = (Named(run.path, run.place.context, run.newest, run.data_objects) for run in runs)
+        self._notice = replace(self._notice, runs=tuple(named))
         folders = {path + "/": path for path in self._open}
         for folder, why in (await find_obstacles(self._store, spool, folders)).items():
             self._settle(self._open[folders.pop(folder)], "failed", f"{why}, so it is untouched")
         return folders
 
     async def _resume(self, spool: Spool) -> dict[str, str]:
-        """Step 2 of a recovery, in which only newer data saves a run."""
+        """Step 2 of a recovery, in which no pin saves a run that has lost something."""
         assert self._lapsed
         if await self._store.read(self._lapsed.key, 0) is None:
             for verdict in list(self._open.values()):
                 self._settle(verdict.because("changed", "another sweep took it over"), "kept")
             return {}
         self._took_over, self._begun = True, set(self._open)
-        folders = {f: named.path for named in self._notice.runs for f in self._homes(named)}
-        tallies = await self._scanner.count(list(folders), spool.add)
-        for named in self._notice.runs:
-            left = combined(tallies, self._homes(named))
+        remains = await find_remains(self._scanner, self._notice, spool.add)
+        for left in remains:
+            verdict = self._open[left.named.path]
             if left.doubt:
-                self._settle(self._open[named.path], "failed", left.doubt)
-            elif is_damaged(left, named):
-                await self._give_back(named)
-        return {folder: path for folder, path in folders.items() if path in self._open}
+                self._settle(verdict, "failed", left.doubt)
+            elif left.is_untouched:
+                self._settle(verdict.because("changed", "its deletion never began"), "kept")
+            elif left.is_damaged:
+                await self._give_back(left)
+        return {left.folder: left.named.path for left in remains if left.named.path in self._open}
 
     async def _delete(self, spool: Spool, folders: dict[str, str]) -> dict[str, str]:
         """Step 4. Returns why for each run that failed."""
@@ -127,24 +132,22 @@ class Wave:
 
     async def _verify(self, failed: dict[str, str]) -> None:
         """Step 5: a run is deleted only once a listing shows nothing but markers in it."""
-        runs = self._naming(self._open).runs
-        tallies = await self._scanner.count([f for named in runs for f in self._homes(named)])
 
-        async def verify(named: Named) -> None:
-            left = combined(tallies, self._homes(named))
-            why = failed.get(named.path) or left.doubt
-            if not left.doubt and is_damaged(left, named) and named.path not in failed:
-                return await self._give_back(named)
-            if not why and left.newest_data is not None:
+        async def verify(left: Remains) -> None:
+            path = left.named.path
+            why = failed.get(path) or left.doubt
+            if not why and left.is_damaged:
+                return await self._give_back(left)
+            if not why and left.inside.data_objects:
                 why = "some of its objects are still there after they were deleted"
             try:
                 if not why:
-                    await self._clear_traces(named, tallies)
+                    await self._clear_traces(left)
             except StoreError as error:
                 why = str(error)
-            self._settle(self._open[named.path], "failed" if why else "deleted", why)
+            self._settle(self._open[path], "failed" if why else "deleted", why)
 
-        await each(verify, runs, 32)
+        await each(verify, await find_remains(self._scanner, self._naming(self._open)), 32)
         gone = (result.verdict.run for result in self._results if result.outcome == "deleted")
         purge = self._site.root.purge_versions
         contexts = {run.place.context for run in gone if run.context_lingers or purge} - {""}
@@ -153,25 +156,27 @@ class Wave:
         except StoreError as error:
             self._site.problems.append(f"cannot remove an empty context: {error}")
 
-    async def _clear_traces(self, named: Named, tallies: Mapping[str, Tally]) -> None:
+    async def _clear_traces(self, left: Remains) -> None:
+        store, guard = self._store, self._lease.check
         if self._site.root.purge_versions:
-            await self._store.purge(named.path + "/", self._lease.check)
-        if self._store.hides and tallies[hidden := self._notice.hidden(named.path)].is_entry:
+            await store.purge(left.folder, guard)
+        if store.hides and (left.inside.is_entry or left.inside.markers):
             # A pin that came too late went along to the hidden name, where nobody would find it.
-            late = [entry.key for entry in tallies[hidden].markers]
-            await self._store.delete_all(late, self._lease.check)
-            await self._store.prune([hidden], self._lease.check)
+            late = [entry.key for entry in left.inside.markers if not entry.key.endswith("/")]
+            stuck = await store.delete_all(late, guard) or await store.prune([left.folder], guard)
+            if stuck:
+                raise StoreError(next(iter(stuck.values())))
 
-    async def _give_back(self, named: Named) -> None:
+    async def _give_back(self, left: Remains) -> None:
         """Stop deleting a run that has new data, and leave none of it under a hidden name."""
+        path, hidden = left.named.path, left.folder
         if self._store.hides:
-            hidden = self._notice.hidden(named.path)
-            for name in (named.path + "/", f"{named.path}.damaged-{hidden[-9:]}"):
+            for name in (path + "/", f"{path}.damaged-{hidden[-9:]}"):
                 if not (stuck := await self._store.rename({hidden: name}, self._lease.check)):
                     break
             else:
-                return self._settle(self._open[named.path], "failed", stuck[hidden])
-        self._settle(self._open[named.path], "damaged", DAMAGED)
+                return self._settle(self._open[path], "failed", stuck[hidden])
+        self._settle(self._open[path], "damaged", DAMAGED)
 
     async def _wind_up(self) -> None:
         """Record the outcomes, then leave a notice only for the runs that are not finished."""
@@ -188,9 +193,6 @@ class Wave:
         except StoreError as error:
             self._site.problems.append(f"cannot update the notice {self._notice.key}: {error}")
 
-    def _homes(self, named: Named) -> list[str]:
-        return homes(self._scanner, self._notice, named)
-
     def _naming(self, paths: Container[str]) -> Notice:
         runs = tuple(named for named in self._notice.runs if named.path in paths)
         return Notice(self._notice.name, "deleting", runs)
@@ -200,3 +202,9 @@ class Wave:
         if outcome != "failed":
             self._begun.discard(verdict.run.path)
         self._results.append(Result(verdict, outcome, error))
+
+
+def _age_needed(verdict: Verdict) -> float:
+    if not (rule := verdict.rule):
+        return 0
+    return (rule.evict_after if verdict.reason == "over_budget" else rule.lifetime) or 0

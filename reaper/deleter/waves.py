@@ -4,17 +4,19 @@ import asyncio
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from reaper.deleter.recovery import Lapsed
+from reaper.deleter.recovery import Lapsed, confirm_lapsed
 from reaper.deleter.wave import Site, Wave
 from reaper.errors import AuditError, StoreError
 from reaper.logs import log
-from reaper.notices import NOTICES
+from reaper.notices import MAX_NOTICE_BYTES, NOTICES
 from reaper.policy import Verdict
 from reaper.tasks import each
 
 WAVE_RUNS = 2000
 WAVE_OBJECTS = 50_000
-WAVES_AT_ONCE = 6
+WAVES_AT_ONCE = 12
+# Of paths. A notice names each twice, at up to 12 bytes a character, and must stay readable.
+WAVE_CHARACTERS = MAX_NOTICE_BYTES // 32
 
 
 async def delete(
@@ -36,9 +38,14 @@ async def delete(
             audit_failed = True
         log.debug("wave_finished", root=site.root.location, runs_so_far=len(site.results))
 
+    try:
+        lapsed = await confirm_lapsed(site.scanner.store, lapsed, sweep_id)
+    except StoreError as error:
+        site.problems.append(f"cannot take over unfinished deletions: {error}")
+        lapsed = Lapsed()
     # One at a time, since two notices can name the same run.
-    for old in takewhile(may_start, lapsed.unfinished):
-        await run(Wave(site, old.notice.successor(sweep_id), old.verdicts, old.notice))
+    for n, old in enumerate(takewhile(may_start, lapsed.unfinished)):
+        await run(Wave(site, old.notice.successor(f"{sweep_id}-{n}"), old.verdicts, old.notice))
     waves = (Wave(site, f"{sweep_id}-{n}", some) for n, some in enumerate(_divide(verdicts)))
     await each(run, takewhile(may_start, waves), WAVES_AT_ONCE)
     if (verdicts or lapsed.unfinished or lapsed.litter) and not stop.is_set():
@@ -60,12 +67,13 @@ async def _tidy_notices(site: Site, lapsed: Lapsed) -> None:
 def _divide(verdicts: Sequence[Verdict]) -> Iterator[list[Verdict]]:
     """Neighbours go together, so that one page lists many of them."""
     wave: list[Verdict] = []
-    objects = 0
+    objects = characters = 0
     for verdict in sorted(verdicts, key=lambda verdict: verdict.run.place.folder):
         wave.append(verdict)
         objects += verdict.run.objects
-        if len(wave) >= WAVE_RUNS or objects >= WAVE_OBJECTS:
+        characters += len(verdict.run.path)
+        if len(wave) >= WAVE_RUNS or objects >= WAVE_OBJECTS or characters >= WAVE_CHARACTERS:
             yield wave
-            wave, objects = [], 0
+            wave, objects, characters = [], 0, 0
     if wave:
         yield wave

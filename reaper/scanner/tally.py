@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from reaper.runs import HEARTBEAT, MANIFEST, RESERVED, TEMPORARY, ZARR_METADATA, is_claim, is_pin
+from reaper.runs import MANIFEST, RESERVED, TEMPORARY, ZARR_METADATA, is_claim, is_pin
 from reaper.stores.base import Entries, Entry, escaping
 from reaper.stores.listing import end_of
 
@@ -17,7 +17,9 @@ class Tally:
     bytes: int = 0
     newest: float = 0  # pins aside
     newest_mtime: float = 0
-    newest_data: float | None = None  # pins, heartbeats and directories aside; None without data
+    data_objects: int = 0  # with uploads, and without pins, heartbeats and directories
+    # By mtime, since mending rights or removing another link to a file moves its ctime.
+    newest_data: float | None = None
     markers: tuple[Entry, ...] = ()  # manifests, heartbeats and pins, at any depth
     uploads: tuple[Entry, ...] = ()
     doubt: str | None = None
@@ -37,7 +39,8 @@ class Tally:
         elif entries.kind == "object":
             self.objects += len(keys)
             self.bytes += sum(entries.sizes)
-        times, mtimes, data = entries.times, entries.mtimes or entries.times, entries.times
+        times = entries.times
+        mtimes = data = entries.mtimes or times
         text = "".join(keys)
         if RESERVED in text and entries.kind != "upload":
             times, mtimes, data = self._add_markers(folder, entries)
@@ -47,6 +50,7 @@ class Tally:
             self.newest = max(self.newest, max(times))
             self.newest_mtime = max(self.newest_mtime, max(mtimes))
         if data and entries.kind != "directory":
+            self.data_objects += len(data)
             self.newest_data = max(self.newest_data or 0, max(data))
 
     def _add_markers(self, folder: str, entries: Entries) -> tuple[list[float], ...]:
@@ -55,18 +59,19 @@ class Tally:
         for index, key in enumerate(entries.keys):
             names = key[len(folder) :].split("/") if RESERVED in key else [""]
             pinning = any(map(is_pin, names))
-            if pinning or names[-1] in (MANIFEST, HEARTBEAT):
+            if pinning or names[-1] == MANIFEST or is_claim(names[-1]):
                 self.markers += (entries.row(index),)
             if not pinning and not names[-1].startswith(TEMPORARY):
                 times.append(entries.times[index])
                 mtimes.append((entries.mtimes or entries.times)[index])
             if not pinning and not is_claim(names[-1]):
-                data.append(entries.times[index])
+                data.append(mtimes[-1])
         return times, mtimes, data
 
     def absorb(self, other: "Tally") -> None:
         self.objects += other.objects
         self.bytes += other.bytes
+        self.data_objects += other.data_objects
         self.newest = max(self.newest, other.newest)
         self.newest_mtime = max(self.newest_mtime, other.newest_mtime)
         if other.newest_data is not None:

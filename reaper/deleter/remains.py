@@ -1,0 +1,56 @@
+"""What is left of the runs that a notice names."""
+
+from dataclasses import dataclass
+
+from reaper.notices import Named, Notice
+from reaper.scanner.scan import Collector, Scanner
+from reaper.scanner.tally import Tally
+
+DAMAGED = "it was written to after its deletion began, so it is not whole. It will be judged afresh"
+
+
+@dataclass(frozen=True, slots=True)
+class Remains:
+    named: Named
+    folder: str  # the only one that the notice allows deletes in: on disk, the hidden one
+    inside: Tally
+    # On disk, what bears the run's own name. It never was hidden, or it came afterwards.
+    namesake: Tally | None = None
+
+    @property
+    def doubt(self) -> str | None:
+        return self.inside.doubt or (self.namesake.doubt if self.namesake else None)
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the run has lost nothing, so that there is no deletion to finish."""
+        if self.doubt or self._has_newer_data:
+            return False
+        if self.namesake is None:
+            return self.inside.data_objects == self.named.objects
+        was_hidden = self.inside.is_entry or self.inside.objects
+        is_empty_run = self.namesake.is_entry and self.named.objects == 0
+        return not was_hidden and bool(self.namesake.data_objects or is_empty_run)
+
+    @property
+    def is_damaged(self) -> bool:
+        """Whether a writer has come back, given that the run is not untouched."""
+        has_namesake = self.namesake is not None and self.namesake.data_objects > 0
+        return not self.doubt and (self._has_newer_data or has_namesake)
+
+    @property
+    def _has_newer_data(self) -> bool:
+        newest = max(tally.newest_data or 0 for tally in (self.inside, self.namesake) if tally)
+        return newest > (self.named.newest or 0) + 1e-5  # a notice rounds to the microsecond
+
+
+async def find_remains(
+    scanner: Scanner, notice: Notice, collect: Collector | None = None
+) -> list[Remains]:
+    own = [named.path + "/" for named in notice.runs]
+    hidden = [notice.hidden(named.path) for named in notice.runs] if scanner.store.hides else []
+    tallies = await scanner.count(own + hidden, collect)
+    return [
+        Remains(named, folder, tallies[folder], tallies[name] if hidden else None)
+        for named, name, folder in zip(notice.runs, own, hidden or own, strict=True)
+    ]
