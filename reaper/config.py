@@ -1,6 +1,7 @@
 """A TOML file, or flags, as validated settings."""
 
 import codecs
+import ipaddress
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -10,10 +11,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from reaper.daemon.schedule import parse_schedule, parse_timezone
 from reaper.errors import ConfigError
 from reaper.policy.rules import Globs, Policy, Rule
 from reaper.scanner.layouts import Layout
-from reaper.schema import Settings, fold, validate
+from reaper.schema import Count, Settings, fold, validate
 from reaper.stores.urls import canonical, contains, expand, scheme_of
 from reaper.text import remember_secrets
 
@@ -42,9 +44,27 @@ def _address(text: str) -> str:
 
 
 def _options(options: dict[str, Any]) -> dict[str, Any]:
-    options = _expanded(options)
+    options = {key: _expanded(value) for key, value in options.items()}
     remember_secrets(options)
     return options
+
+
+def _schedule(text: str) -> str:
+    parse_schedule(text)
+    return " ".join(text.split())
+
+
+def _timezone(name: str) -> str:
+    return str(parse_timezone(name.strip()))
+
+
+def _ip_address(text: str) -> str:
+    try:
+        return str(ipaddress.ip_address("127.0.0.1" if text == "localhost" else text))
+    except ValueError:
+        raise ValueError(
+            f'"{text}" is not an IP address. Write "127.0.0.1", or "0.0.0.0" for every interface'
+        ) from None
 
 
 Address = Annotated[str, AfterValidator(_address), Field(repr=False)]
@@ -60,7 +80,7 @@ class Root(Policy):
     slurm: bool = True
     references: Annotated[Globs, AfterValidator(lambda urls: tuple(_expanded(urls)))] = ()
     max_requests_per_second: Annotated[float, Field(gt=0)] | None = None
-    schedule: str = "every 1h"
+    schedule: Annotated[str, AfterValidator(_schedule)] = "every 1h"
     storage_options: Options = Field(default_factory=dict, repr=False)
     reference_storage_options: Options | None = Field(default=None, repr=False)
 
@@ -79,6 +99,13 @@ class Root(Policy):
         return self
 
 
+class Listener(Settings):
+    """Where the daemon serves /metrics and /healthz."""
+
+    port: Annotated[Count, Field(le=65535)]
+    address: Annotated[str, AfterValidator(_ip_address)] = "127.0.0.1"
+
+
 def _default_audit_log() -> str:
     state = os.environ.get("XDG_STATE_HOME", "")
     state = state if os.path.isabs(state) else os.path.expanduser("~/.local/state")
@@ -90,7 +117,8 @@ class Config(Settings):
     dry_run: bool = False
     audit_log: Address = Field(default_factory=_default_audit_log)
     audit_storage_options: Options | None = Field(default=None, repr=False)
-    timezone: str = "UTC"
+    timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    metrics: Listener | None = None
     roots: tuple[Root, ...] = ()
 
     @model_validator(mode="after")

@@ -14,7 +14,8 @@ class _Stderr:
     """Looks the stream up for each line, since a progress bar replaces it."""
 
     def msg(self, line: str) -> None:
-        print(line, file=sys.stderr, flush=True)
+        # One write, or the lines of two threads could run together.
+        print(line + "\n", end="", file=sys.stderr, flush=True)
 
     debug = info = warning = error = critical = exception = msg
 

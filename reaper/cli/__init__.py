@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from reaper.cli import demo, sweep
+from reaper.cli import check, daemon, demo, sweep
 from reaper.errors import AuditError, ConfigError, ReaperError
 from reaper.text import printable, redact
 
@@ -16,6 +16,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(sweep.sweep)
+app.command()(daemon.daemon)
+app.command()(check.check)
 app.command()(demo.demo)
 
 

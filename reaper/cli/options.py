@@ -17,6 +17,9 @@ Roots = Annotated[
 ConfigFile = Annotated[
     str | None, Option("--config", "-c", metavar="FILE", help="Roots and rules, in TOML.")
 ]
+RequiredConfigFile = Annotated[
+    str, Option("--config", "-c", metavar="FILE", help="Roots, rules and schedules, in TOML.")
+]
 OlderThan = Annotated[
     str | None, Option(metavar="AGE", help="Delete runs last written this long ago, such as 7d.")
 ]

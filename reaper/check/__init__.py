@@ -1,0 +1,1 @@
+"""`reaper check`: whether sweeps will work, found out before any is enabled."""

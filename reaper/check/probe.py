@@ -1,0 +1,87 @@
+"""Tries a store's rights on an object that belongs to nobody else."""
+
+import os
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+
+from reaper.check.findings import Subject
+from reaper.config import Config
+from reaper.errors import StoreError
+from reaper.runs import RESERVED
+from reaper.stores import open_store
+from reaper.stores.base import Store
+from reaper.stores.urls import join, scheme_of
+
+
+def _new_key() -> str:
+    return f"{RESERVED}check.{uuid.uuid4().hex}"
+
+
+async def probe_root(store: Store, subject: Subject) -> float | None:
+    """Write, read and delete a probe. Returns the store's clock minus the host's, if it shows."""
+    key, skew = _new_key(), None
+    with subject.trying("write"):
+        before = time.time()
+        await store.write(key, b"probe")
+        after = time.time()
+        subject.add("write", "ok", "wrote a probe object")
+    if subject.has("failed", "write"):
+        subject.add("delete", "skipped", "there is no probe object to delete")
+        return None
+    with subject.trying("read"):
+        stamps = (await store.level(key)).files.times
+        if not stamps or await store.read(key, 100) != b"probe":
+            raise StoreError("the probe object does not show after it was written. Check the store")
+        skew = stamps[0] - min(max(stamps[0], before), after)
+        subject.add("read", "ok", "read it back")
+    with subject.trying("delete"):
+        await _remove(store, key)
+        subject.add("delete", "ok", "deleted it")
+    return skew
+
+
+async def _remove(store: Store, key: str) -> None:
+    if failed := await store.delete([key]):
+        raise StoreError(f"{failed[key]}. The probe {join(store.url, key)} is left; remove it")
+    with suppress(StoreError):  # sweeps need no right to versions unless they purge
+        if (await store.retention()).versioned:
+            await store.purge(key, lambda: None)
+
+
+async def probe_audit_log(config: Config, subject: Subject, *, write: bool) -> None:
+    if not scheme_of(config.audit_log):
+        if obstacle := _file_obstacle(config.audit_log):
+            subject.add("write", "failed", f"{obstacle}. Mend that, or set audit_log")
+        else:
+            subject.add("write", "ok", "this user may append to it")
+    elif not write:
+        subject.add("write", "skipped", "--no-probe was given")
+    else:
+        with subject.trying("write"):
+            async with open_store(config.audit_log, config.audit_options) as store:
+                await store.write(key := _new_key(), b"")
+                subject.add("write", "ok", "wrote a probe object")
+                with subject.trying("delete", "skipped", "sweeps need no such right here: "):
+                    await _remove(store, key)
+
+
+def _file_obstacle(path: str) -> str | None:
+    """Leaves no file: a log that root made by checking would be closed to the service."""
+    nearest = path
+    while not os.path.exists(nearest):
+        nearest = os.path.dirname(nearest)
+    if nearest == path and not os.path.isfile(path):
+        return "it is not a regular file"
+    if nearest != path and not os.path.isdir(nearest):
+        return f"{nearest} is not a directory"
+    try:
+        if nearest == path:
+            os.close(os.open(path, os.O_RDWR | os.O_APPEND))
+        else:
+            with tempfile.TemporaryFile(dir=nearest):
+                pass
+    except OSError as error:
+        return f"cannot write to {nearest}: {error.strerror}"
+    return None
