@@ -65,6 +65,7 @@ class S3Store(BucketStore):
             "response_checksum_validation": "when_required",
             "read_timeout": 45,
             "parameter_validation": False,
+            "user_agent": "reaper",  # botocore otherwise builds one anew for each request
         } | self._options.get("config_kwargs", {})
         options = self._options | {"config_kwargs": config, "cache_regions": False}
         try:

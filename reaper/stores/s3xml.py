@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote_plus
 from xml.etree import ElementTree
@@ -11,17 +12,19 @@ from reaper.stores.base import Entries
 from reaper.stores.gate import Transient
 from reaper.stores.listing import Page
 
-# The order of AWS, MinIO and Ceph. Anything else goes to the real parser.
-_CONTENTS = re.compile(
+# A row in the order of AWS, MinIO and Ceph, and the parts of it that servers fill differently.
+_ROW = (
     r"<Contents><Key>([^<]*+)</Key><LastModified>([^<]*+)</LastModified>"
-    r"<ETag>(?:&quot;|&#34;|\")([\w-]*+)(?:&quot;|&#34;|\")</ETag>"
-    r"(?:<ChecksumAlgorithm>\w*+</ChecksumAlgorithm>|<ChecksumType>\w*+</ChecksumType>)*+"
-    r"<Size>(\d++)</Size>"
-    r"(?:<Owner>(?:<ID>\w*+</ID>|<DisplayName>[\w .@-]*+</DisplayName>)*+</Owner>"
-    r"|<StorageClass>\w*+</StorageClass>)*+</Contents>",
+    r"<ETag>{quote}([^{stop}]*+){quote}</ETag>{checksum}<Size>([^<]*+)</Size>{rest}</Contents>"
+)
+_ANY_ROW = re.compile(
+    r"<Contents><Key>[^<]*</Key><LastModified>[^<]*</LastModified>"
+    r'<ETag>(&quot;|&#34;|")[\w-]*\1</ETag>((?:<(Checksum\w+)>\w*</\3>)*)<Size>\d+</Size>'
+    r"((?:<Owner>(?:<(ID|DisplayName)>[\w .@-]*</\5>)*</Owner>|<StorageClass>\w*</StorageClass>)*)"
+    r"</Contents>",
     re.ASCII,
 )
-_NOT_LITERAL = re.compile(r"[&\x00-\x1f\ufffe\uffff]")
+_SPECIAL = bytes(range(32)) + b'&<>"'
 
 
 def parse_listing(body: bytes, root: str) -> Page:
@@ -35,19 +38,37 @@ def parse_listing(body: bytes, root: str) -> Page:
 def parse_quickly(body: bytes, root: str) -> Page | None:
     """None unless the reply has exactly the usual shape."""
     text = body.decode()
-    start, end = text.find("<Contents>"), text.rfind("</Contents>") + len("</Contents>")
-    if start < 0 or end < start:
+    start = text.find("<Contents>")
+    if start < 0 or not (first := _ANY_ROW.match(text, start)):
         return None
-    parts = _CONTENTS.split(text[start:end])
-    keys = parts[1::5]
-    head, tail = text[:start], text[end:]
-    if any(parts[::5]) or "<!" in head or "<?" in head[1:] or _NOT_LITERAL.search("".join(keys)):
+    parts = _rows_like(first[1], first[2], first[4]).split(text)
+    head, *gaps, tail = parts[::5]
+    keys, stamps, tags, sizes = (parts[column::5] for column in range(1, 5))
+    taken = "".join([*keys, *set(stamps), *tags, *set(sizes)])
+    if any(gaps) or "<!" in head or "<?" in head[1:] or not _is_literal(taken):
         return None
     # The empty element shows that the matches were direct children of the result.
     document = _read(f"{head}<Contents/>{tail}".encode())
     if document["Contents"] != [{}]:
         return None
-    return _page(document, root, keys, parts[2::5], parts[3::5], parts[4::5])
+    return _page(document, root, keys, stamps, tags, sizes)
+
+
+@lru_cache(maxsize=16)
+def _rows_like(quote: str, checksum: str, rest: str) -> re.Pattern[str]:
+    """Literal text matches much faster than alternatives, so each server gets its own pattern."""
+    optional = f"(?:{re.escape(checksum)})?+" if checksum else ""
+    return re.compile(
+        _ROW.format(quote=quote, stop=quote[0], checksum=optional, rest=re.escape(rest))
+    )
+
+
+def _is_literal(text: str) -> bool:
+    """Whether XML reads this text as it stands."""
+    if not text.isascii():
+        return text.isprintable() and not any(mark in text for mark in '&<>"')
+    data = text.encode()
+    return len(data.translate(None, _SPECIAL)) == len(data)
 
 
 def parse_fully(body: bytes, root: str) -> Page:
@@ -115,7 +136,7 @@ def relative(keys: list[str], root: str, document: Mapping[str, Any]) -> list[st
 def batch_safe(keys: Sequence[str]) -> bool:
     """Whether these keys survive a batch: XML has no control characters, MinIO tidies paths."""
     text = "|".join(keys) + "|"
-    return text.isprintable() and not any(odd in text for odd in ("//", "/./", "/.|"))
+    return text.isprintable() and "//" not in text and "/./" not in text and "/.|" not in text
 
 
 def delete_request(keys: Sequence[str], root: str) -> bytes:
