@@ -1,6 +1,6 @@
 """Scans one root and judges its runs. It only reads."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -40,7 +40,8 @@ class Scope:
     shard: Shard | None = None
     as_of: float | None = None
     measure: bool = False  # list kept runs to their end too
-    under: tuple[str, ...] = ("",)  # folders, none of them inside a context or a run
+    # For a root's location, the only folders to list. None lies inside another, or inside a run.
+    under: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass
@@ -88,7 +89,8 @@ async def make_plan(root: Root, scanner: Scanner, scope: Scope) -> Plan:
 
     # Fixed before the listing, so that a heartbeat is not stale only because the scan was long.
     now = store.now()
-    scan = await scanner.scan(None if scope.measure else is_kept, shard=shard, under=scope.under)
+    under = scope.under.get(root.location, ("",))
+    scan = await scanner.scan(None if scope.measure else is_kept, shard=shard, under=under)
     lapsed = await find_lapsed(
         scanner,
         {run.path: run for run in scan.runs},

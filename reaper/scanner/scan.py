@@ -33,6 +33,7 @@ class Scanner:
     ) -> None:
         self.store, self.layout = store, layout
         self._evidence, self._manifests = evidence, manifests
+        self.watch: Callable[[Entries], None] | None = None  # sees all that a scan lists
 
     async def scan(
         self,
@@ -66,6 +67,7 @@ class Scanner:
         return Scan(await self.measure(runs, hasty), around.paused, found.passed_over, problems)
 
     async def _prepare(self, census: Census) -> Surroundings:
+        census.watch = self.watch
         async with task_group() as tasks:
             around = tasks.create_task(Surroundings.read(self.store))
             tasks.create_task(self._add_uploads(census))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from reaper.runs import MANIFEST, RESERVED, TEMPORARY, ZARR_METADATA, is_claim, is_pin
@@ -88,6 +89,8 @@ class Tally:
 class Census(ABC):
     """A sink that sorts keys into tallies by folder."""
 
+    watch: Callable[[Entries], None] | None = None
+
     def __init__(self) -> None:
         self.tallies: dict[str, Tally] = {}
 
@@ -101,6 +104,8 @@ class Census(ABC):
         return tally
 
     def add(self, entries: Entries) -> None:
+        if self.watch:
+            self.watch(entries)
         keys, start = entries.keys, 0
         while start < len(keys):
             folder, prefix = self.locate(keys[start])
