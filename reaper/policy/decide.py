@@ -34,7 +34,7 @@ def decide(
         spared = {verdict.run.path for verdict in latest}
         verdicts |= apply_budget(verdicts.values(), policy.budget, spared, as_of or now, disk)
     if policy.max_per_sweep:
-        deferred, problems = apply_cap(verdicts.values(), policy.max_per_sweep)
+        deferred, problems = apply_cap(verdicts.values(), policy.max_per_sweep, as_of is None)
         verdicts |= deferred
     if policy.budget and (problem := budget_problem(verdicts.values(), policy.budget, disk)):
         problems.append(problem)

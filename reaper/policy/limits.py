@@ -23,9 +23,10 @@ def apply_budget(
             break
         run, after = verdict.run, verdict.rule.evict_after if verdict.rule else None
         may_go = verdict.reason == "not_expired" and run.measured and run.path not in spared
-        if may_go and after is not None and now - run.newest >= after:
+        frees = _share(verdict, budget, disk)
+        if may_go and frees and after is not None and now - run.newest >= after:
             evicted[run.path] = verdict.because("over_budget")
-            used -= _share(verdict, budget, disk)
+            used -= frees
     return evicted
 
 
@@ -41,11 +42,14 @@ def budget_problem(verdicts: Collection[Verdict], budget: Budget, disk: Disk) ->
     unit = budget.high.unit
     largest = Counter(held).most_common(5)
     parts = [f"{Amount(size, unit)} of {owner} ({reason})" for (owner, reason), size in largest]
+    if others := len(held) - len(largest):
+        rest = Amount(sum(held.values()) - sum(size for _, size in largest), unit)
+        parts.append(f"{rest} in {plural(others, 'smaller holding')}")
     if unit == "%":
         parts.append(f"{Amount(used - sum(held.values()), unit)} outside any run of this root")
     return (
         f"{Amount(used, unit)} stays in use, above the budget of {budget.high}. "
-        f"Held: {'; '.join(parts)}"
+        f"Held: {'; '.join(parts)}. `reaper du` lists the runs"
     )
 
 
@@ -62,8 +66,13 @@ def _used_afterwards(verdicts: Collection[Verdict], budget: Budget, disk: Disk) 
     return sum(_share(v, budget, disk) for v in verdicts if not v.deletes)
 
 
-def apply_cap(verdicts: Collection[Verdict], cap: Cap) -> tuple[dict[str, Verdict], list[str]]:
-    """The runs that must wait, by path, and a problem if some can never fit."""
+def apply_cap(
+    verdicts: Collection[Verdict], cap: Cap, in_one_sweep: bool
+) -> tuple[dict[str, Verdict], list[str]]:
+    """The runs that must wait, by path, and a problem if some can never fit.
+
+    A forecast is not `in_one_sweep`: any number of sweeps may come first, so only those wait.
+    """
 
     def exceeds(*amounts: int) -> bool:
         limits = cap.runs, cap.objects, cap.bytes
@@ -78,7 +87,7 @@ def apply_cap(verdicts: Collection[Verdict], cap: Cap) -> tuple[dict[str, Verdic
             deferred[run.path] = verdict.because("deferred", "it alone exceeds max_per_sweep")
             continue
         runs, objects, size = runs + 1, objects + run.objects, size + run.bytes
-        if exceeds(runs, objects, size):
+        if in_one_sweep and exceeds(runs, objects, size):
             deferred[run.path] = verdict.because("deferred")
     if not too_large:
         return deferred, []
