@@ -106,7 +106,7 @@ class Listener(Settings):
     address: Annotated[str, AfterValidator(_ip_address)] = "127.0.0.1"
 
 
-def _default_audit_log() -> str:
+def default_audit_log() -> str:
     state = os.environ.get("XDG_STATE_HOME", "")
     state = state if os.path.isabs(state) else os.path.expanduser("~/.local/state")
     return canonical(os.path.join(state, "reaper", "audit.jsonl"))
@@ -115,7 +115,7 @@ def _default_audit_log() -> str:
 class Config(Settings):
     format: Literal[1] = 1
     dry_run: bool = False
-    audit_log: Address = Field(default_factory=_default_audit_log)
+    audit_log: Address = Field(default_factory=default_audit_log)
     audit_storage_options: Options | None = Field(default=None, repr=False)
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
     metrics: Listener | None = None
@@ -133,7 +133,7 @@ class Config(Settings):
         log = canonical(self.audit_log)
         for root in self.roots:
             # The default may lie under a root such as /home. Each intent makes it young there.
-            if contains(root.location, log) and log != _default_audit_log():
+            if contains(root.location, log) and log != default_audit_log():
                 raise ValueError(f"the audit log is inside the root {root.location}. Move it out")
         return self
 

@@ -31,9 +31,14 @@ def _count(value: object) -> object:
     return value
 
 
-Duration = Annotated[
-    float, BeforeValidator(parse_duration), PlainSerializer(lambda seconds: f"{seconds:.3f}s")
-]
+def _exact_duration(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+        if seconds % length == 0:
+            return f"{seconds // length:.0f}{unit}"
+    return f"{seconds:.6f}s"
+
+
+Duration = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(_exact_duration)]
 Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(lambda size: f"{size}B")]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_count)]
 

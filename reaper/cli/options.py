@@ -53,9 +53,31 @@ MetricsFile = Annotated[
     str | None, Option(metavar="FILE", help="Write Prometheus metrics here, for node_exporter.")
 ]
 DryRun = Annotated[bool, Option("--dry-run", "-n", help="Show what would go; delete nothing.")]
+AsOf = Annotated[
+    str | None,
+    Option(metavar="TIME", help="Show by owner what will be gone by then: friday, 3d or a date."),
+]
+SavePlan = Annotated[
+    str | None, Option(metavar="FILE", help="Delete nothing; write a plan for `reaper apply`.")
+]
+Owners = Annotated[
+    list[str] | None, Option("--owner", metavar="GLOB", help="Only runs of this owner.")
+]
+Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask on a terminal.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Show every run, and debug logs.")]
+
+
+def exclusive(**flags: object) -> None:
+    """Raise ConfigError if more than one of these flags was given."""
+    given = [_flag(key) for key, value in flags.items() if value is not None and value is not False]
+    if given[1:]:
+        raise ConfigError(f"{given[0]} and {given[1]} exclude each other. Give one of them")
+
+
+def _flag(key: str) -> str:
+    return "--" + key.replace("_", "-")
 
 
 def settings(
@@ -78,8 +100,7 @@ def settings(
             raise ConfigError("there is no root. Name a directory or a URL, or give --config")
         return config_from_flags(roots, dry_run=dry_run, audit_log=audit_log, **policy)
     for key in policy:
-        flag = "--" + key.replace("_", "-")
-        raise ConfigError(f"{flag} cannot be combined with --config. Set {key} in the file")
+        raise ConfigError(f"{_flag(key)} cannot be combined with --config. Set {key} in the file")
     config = load_config(config_file, dry_run=dry_run or None, audit_log=audit_log)
     known = {root.location: root for root in config.roots}
     chosen = dict.fromkeys(canonical(expand(url)) for url in roots or ()) or known

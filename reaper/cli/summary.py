@@ -1,20 +1,23 @@
 """A sweep's result for people, a screenful however many runs there are, or as JSON."""
 
 import json
+import shlex
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from reaper.cli.tables import table
+from reaper.inquiry.usage import losses_by_owner
 from reaper.logs import log
 from reaper.planner import Plan
 from reaper.policy.decide import CTIME_DETAIL
 from reaper.results import Report, Result, RootReport
 from reaper.text import printable, redact
-from reaper.units import format_duration, format_size, plural
+from reaper.units import format_duration, format_size, format_time, plural
 
 MOST_RUNS = 12
+MOST_RUNS_OF_OWNER = 3
 MOST_PROBLEMS = 5
 _HEADINGS = {
     "deleted": "Deleted",
@@ -26,7 +29,10 @@ _HEADINGS = {
 
 def print_report(report: Report, *, as_json: bool = False, every_run: bool = False) -> None:
     if as_json:
-        print_json(report.header(), report.records())
+        owners = {"owners": [t.record() for t in losses_by_owner(report)]} if report.as_of else {}
+        print_json(report.header() | owners, report.records())
+    elif report.as_of:
+        print("\n".join(_forecast_lines(report, report.as_of, every_run)), flush=True)
     else:
         shown = [root for root in report.roots if root.now]
         blocks = ["\n".join(_root_lines(root, every_run)) for root in shown]
@@ -36,9 +42,18 @@ def print_report(report: Report, *, as_json: bool = False, every_run: bool = Fal
         print_problems(root, None if every_run else MOST_PROBLEMS)
 
 
-def print_json(header: dict[str, Any], records: Iterable[dict[str, Any]]) -> None:
-    """One document, written a run at a time."""
-    sys.stdout.write(json.dumps(header)[:-1] + ', "runs": [')
+def print_next_step(report: Report, plan_file: str, config_file: str | None) -> None:
+    count = sum(result.verdict.deletes for root in report.roots for result in root.results)
+    words = ["reaper", "apply", plan_file, *(["--config", config_file] if config_file else [])]
+    print(f"\nSaved a plan of {plural(count, 'run')}. Remove any that must stay from it, then:")
+    print("  " + printable(shlex.join(words)))
+
+
+def print_json(
+    header: dict[str, Any], records: Iterable[dict[str, Any]], name: str = "runs"
+) -> None:
+    """One document, written a record at a time."""
+    sys.stdout.write(json.dumps(header)[:-1] + f', "{name}": [')
     for index, record in enumerate(records):
         sys.stdout.write(f"{',' if index else ''}\n{json.dumps(record)}")
     print("\n]}", flush=True)
@@ -61,7 +76,7 @@ def plan_lines(plans: Sequence[Plan]) -> Iterator[str]:
         if results := [Result(v, "would_delete") for v in plan.verdicts if v.deletes]:
             yield printable(plan.root.location)
             yield from _run_table(results, plan.now, MOST_RUNS)
-            yield f"About to delete {_amount(results)}."
+            yield f"About to delete {amount(results)}."
 
 
 def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
@@ -70,12 +85,15 @@ def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
     by_outcome: dict[str, list[Result]] = defaultdict(list)
     for result in root.results:
         by_outcome[result.outcome].append(result)
-    kept = by_outcome.pop("kept", [])
+    untouched = by_outcome.pop("kept", [])
+    kept = [result for result in untouched if result.verdict.reason != "gone"]
     for outcome, heading in _HEADINGS.items():
         if outcome in by_outcome:
-            yield f"{heading} {_amount(by_outcome[outcome])}."
+            yield f"{heading} {amount(by_outcome[outcome])}."
     if not by_outcome:
         yield "Nothing to delete." if root.results else "Found no runs."
+    if gone := len(untouched) - len(kept):
+        yield f"Already gone: {plural(gone, 'run')}."
     if kept:
         reasons = Counter(result.verdict.reason for result in kept).most_common()
         yield f"Kept {plural(len(kept), 'run')}: {', '.join(f'{n:,} {r}' for r, n in reasons)}."
@@ -85,11 +103,29 @@ def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
             "--age-from mtime leaves ctime out."
         )
     if root.passed_over:
-        yield (
-            f"Passed over {plural(root.passed_over, 'directory', 'directories')} not recognised "
-            "as a run; --layout claims them."
-        )
+        yield passed_over(root.passed_over)
     yield from map(printable, root.notes)
+
+
+def _forecast_lines(report: Report, as_of: float, every_run: bool) -> Iterator[str]:
+    """What will be gone by then, under each owner."""
+    owners = losses_by_owner(report)
+    yield f"Gone by {format_time(as_of)}, if nothing changes (nothing was deleted):"
+    for owner in owners:
+        loss = amount([row.result for row in owner.rows])
+        yield f"\n{printable(owner.name or 'No known owner')}: {loss}"
+        largest = sorted(owner.rows, key=lambda row: -row.result.verdict.run.bytes)
+        rows = []
+        for row in largest if every_run else largest[:MOST_RUNS_OF_OWNER]:
+            verdict = row.result.verdict
+            rows.append((row.name, verdict.state, format_size(verdict.run.bytes), verdict.reason))
+        yield from ("  " + line for line in table(rows, right={2}))
+        if more := len(largest) - len(rows):
+            yield f"  and {more:,} more; --verbose or --json lists all"
+    going = [row.result for owner in owners for row in owner.rows]
+    staying = sum(len(root.results) for root in report.roots) - len(going)
+    yield f"\nIn all {amount(going)}. Still there by then: {plural(staying, 'run')}."
+    yield from (printable(note) for root in report.roots for note in root.notes)
 
 
 def _run_table(results: Sequence[Result], now: float, most: int | None) -> Iterator[str]:
@@ -112,7 +148,12 @@ def _run_table(results: Sequence[Result], now: float, most: int | None) -> Itera
             yield f"  and {more:,} more; --verbose or --json lists all"
 
 
-def _amount(results: Sequence[Result]) -> str:
+def passed_over(count: int) -> str:
+    directories = plural(count, "directory", "directories")
+    return f"Passed over {directories} not recognised as a run; --layout claims them."
+
+
+def amount(results: Sequence[Result]) -> str:
     runs = [result.verdict.run for result in results]
     objects, size = sum(run.objects for run in runs), sum(run.bytes for run in runs)
     return f"{plural(len(runs), 'run')}: {plural(objects, 'object')}, {format_size(size)}"

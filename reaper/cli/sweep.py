@@ -1,5 +1,7 @@
 """`reaper sweep`."""
 
+import time
+
 import typer
 
 from reaper.cli import options
@@ -15,6 +17,8 @@ def sweep(
     allow_empty: options.AllowEmpty = False,
     config: options.ConfigFile = None,
     dry_run: options.DryRun = False,
+    as_of: options.AsOf = None,
+    save_plan: options.SavePlan = None,
     audit_log: options.AuditLogPath = None,
     shard: options.ShardText = None,
     metrics_file: options.MetricsFile = None,
@@ -25,19 +29,27 @@ def sweep(
     """Delete the expired runs under each root.
 
     \b
-    Example:
+    Examples:
       reaper sweep s3://scratch/tmp --older-than 7d --dry-run
+      reaper sweep s3://scratch/tmp --older-than 7d --save-plan plan.toml
+      reaper sweep --config reaper.toml --as-of friday
     """
     from reaper.cli.attend import run_sweep
-    from reaper.cli.summary import print_report
+    from reaper.cli.summary import print_next_step, print_report
     from reaper.daemon.textfile import Textfile
+    from reaper.moments import parse_moment
+    from reaper.outputs import check_output
     from reaper.planner import Scope
+    from reaper.plans.files import write_plan
+    from reaper.plans.saved import plan_document
     from reaper.scanner.layouts import Shard
 
+    options.exclusive(as_of=as_of, save_plan=save_plan)
+    options.exclusive(as_of=as_of, metrics_file=metrics_file)
     settings = options.settings(
         roots,
         config,
-        dry_run=dry_run,
+        dry_run=dry_run or as_of is not None or save_plan is not None,
         audit_log=audit_log,
         older_than=older_than,
         keep_last=keep_last,
@@ -46,10 +58,17 @@ def sweep(
         age_from=age_from,
         allow_empty=allow_empty,
     )
-    scope = Scope(shard=None if shard is None else Shard.parse(shard))
+    then = None if as_of is None else parse_moment(as_of, time.time(), ahead=True, whole_day=True)
+    scope = Scope(shard=None if shard is None else Shard.parse(shard), as_of=then)
+    if save_plan is not None:
+        check_output(save_plan, [config, settings.audit_log])
     textfile = None if metrics_file is None else Textfile(metrics_file, settings, scope.shard)
     report, interrupted = run_sweep(settings, scope, ask=not yes, verbose=verbose)
     print_report(report, as_json=json, every_run=verbose)
+    if save_plan is not None and not interrupted:
+        write_plan(save_plan, plan_document(settings, report))
+        if not json:
+            print_next_step(report, save_plan, config)
     if textfile:
         textfile.write(report, stopped=interrupted)
     raise typer.Exit(1 if interrupted else report.exit_status)

@@ -24,6 +24,7 @@ Reason = Literal[
     # Given by a sweep, not by the policy
     "unfinished",
     "changed",
+    "gone",
     "paused",
     "stopped",
 ]

@@ -1,0 +1,1 @@
+"""Answers questions about roots, runs and the audit log. Nothing here writes."""

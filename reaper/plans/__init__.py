@@ -1,0 +1,1 @@
+"""Saved plans: what one holds, its file, and how it is applied."""
