@@ -1,0 +1,116 @@
+"""Sweepers, pins and producers race, crash and stall; and the product, with a safeguard taken
+out, is caught."""
+
+import multiprocessing
+import os
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from reaper.audit import AuditLog
+from reaper.deleter.lease import Lease
+from reaper.deleter.remains import Remains
+from reaper.notices import Notice
+from reaper.scanner.scan import Scanner
+from tests.safety import soak
+from tests.safety.simulation.schedule import Broken, Schedule, play
+
+HANDFUL = 250  # schedules for one worker at a time
+HAPPENINGS = (
+    "schedules",
+    "requests",
+    "failed requests",
+    "crashes",
+    "stalls",
+    "late requests",
+    "outages",
+    "stop signals",
+    "pins tried",
+    "pins granted",
+    "reopenings tried",
+    "reopenings granted",
+    "names used again granted",
+    "runs deleted",
+    "deletions finished by a later sweep",
+)
+
+
+def test_no_schedule_breaks_a_promise(capsys):
+    seeds = range(soak.amount(1000, 100_000))
+    if soak.SHARE:
+        parts = [seeds[start : start + HANDFUL] for start in seeds[::HANDFUL]]
+        with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("spawn")) as pool:
+            counts = sum(pool.map(play, parts), Counter())
+    else:
+        counts = play(seeds)
+    soak.show(capsys, "Simulation", {what: counts[what] for what in HAPPENINGS})
+    assert all(counts[what] >= len(seeds) / 100 for what in HAPPENINGS), counts
+    assert counts["pins granted"] < counts["pins tried"]
+
+
+def test_a_seed_gives_the_same_schedule_again():
+    for seed in range(20):
+        first, second = Schedule(seed), Schedule(seed)
+        assert first.play() == second.play()
+        assert first.story() == second.story()
+
+
+def no_second_listing(patch):
+    """A wave finds its keys, but believes the scan."""
+    scan, look_again = Scanner.scan, Scanner.look_again
+
+    async def remember(self, *arguments, **options):
+        self.remembered = await scan(self, *arguments, **options)
+        return self.remembered
+
+    async def recall(self, places, collect=None):
+        if not collect:
+            return await look_again(self, places)
+        await self.count([place.folder for place in places], collect)
+        runs = {run.path: run for run in self.remembered.runs}
+        return [runs[place.path] for place in places], False
+
+    patch.setattr(Scanner, "scan", remember)
+    patch.setattr(Scanner, "look_again", recall)
+
+
+def no_second_notice_state(patch):
+    """A notice never says that the deletion has begun."""
+    encode = Notice.encode
+    patch.setattr(Notice, "encode", lambda self: encode(replace(self, state="checking")))
+
+
+def no_lease(patch):
+    patch.setattr(Lease, "check", lambda self: None)
+
+
+def no_look_at_what_is_left(patch):
+    """A lapsed notice condemns even a run that has lost nothing."""
+    patch.setattr(Remains, "is_untouched", False)
+
+
+def no_intent(patch):
+    write = AuditLog.write
+
+    async def outcomes_only(self, event, records, **options):
+        await write(self, event, records if event == "outcome" else [], **options)
+
+    patch.setattr(AuditLog, "write", outcomes_only)
+
+
+@pytest.mark.parametrize(
+    ("mutate", "harm"),
+    [
+        (no_second_listing, "held it|is new"),
+        (no_second_notice_state, "neither whole nor gone|not whole|hidden name|final record"),
+        (no_lease, "held it|is new"),
+        (no_look_at_what_is_left, "held it|not whole|still there"),
+        (no_intent, "without a record"),
+    ],
+)
+def test_product_without_a_safeguard_is_caught(monkeypatch, mutate, harm):
+    mutate(monkeypatch)
+    with pytest.raises(Broken, match=rf"^seed \d+: .*({harm})"):
+        play(range(10_000))
