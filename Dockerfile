@@ -1,0 +1,14 @@
+FROM python:3.12-slim AS build
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY reaper reaper
+# Kerchunk sets in Parquet or Zstandard need --build-arg EXTRAS='[parquet,zstd]'.
+ARG EXTRAS=""
+RUN python -m venv /opt/reaper && /opt/reaper/bin/pip install --no-cache-dir ".${EXTRAS}"
+
+FROM python:3.12-slim
+COPY --from=build /opt/reaper /opt/reaper
+ENV PATH=/opt/reaper/bin:$PATH
+USER 10001:10001
+ENTRYPOINT ["reaper"]
+CMD ["--help"]
