@@ -75,6 +75,8 @@ class S3Store(BucketStore):
         except Exception as error:
             problem = redact(f"cannot set up S3: {error!s:.300}. Check storage_options")
             raise StoreError(problem) from None
+        # An empty PUT may be answered without "100 Continue", which aiohttp takes as a cancel.
+        self.client.meta.events.unregister("before-call.s3", handlers.add_expect_header)
         # Without these hooks botocore does the same work itself, only slower.
         events = self.client.meta.events
         events.register_first("before-call.s3.DeleteObjects", _supply_batch)
