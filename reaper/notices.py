@@ -108,10 +108,11 @@ async def read_notice(store: Store, key: str) -> Notice | None:
 async def current_notices(store: Store) -> list[Notice]:
     """Every notice in the store's own directory. Raises Doubt."""
     notices: dict[str, Notice | None] = {}
+    folder = store.inside(NOTICES)  # which needs no right to list the directory around it
     for listings in range(1, 100):
-        keys = (await store.level(NOTICES)).files.keys
-        new = [k for k in keys if k not in notices and not k.startswith(NOTICES + TEMPORARY)]
-        notices |= {key: await read_notice(store, key) for key in new if key != NOTICES}
+        keys = (await folder.level("")).files.keys
+        new = [k for k in keys if k not in notices and not k.startswith(TEMPORARY)]
+        notices |= {key: await read_notice(folder, key) for key in new if key}
         # A listing is no snapshot. A notice that goes during it, or before it is read, may have
         # handed its runs to one that only the next listing shows.
         if listings > 1 and all(notices.get(key, True) for key in new):

@@ -134,6 +134,12 @@ class Store(ABC):
             view.prefix = prefix
         return views
 
+    def inside(self, folder: str) -> Self:
+        """The same store seen from a folder below this one."""
+        view = copy.copy(self)
+        view.prefix += folder
+        return view
+
     async def connect(self) -> None:  # noqa: B027
         """Find credentials and open connections."""
 
