@@ -88,6 +88,22 @@ async def is_run(store: Store) -> bool:
     return MANIFEST in (await store.level(RESERVED)).files.keys or await holds_arrays(store)
 
 
+async def enclosing_run(store: Store) -> str | None:
+    """The URL of a run around this directory, in which a second manifest would be doubt."""
+
+    async def look(view: Store) -> bool:
+        try:
+            if await view.read(MANIFEST, 0) is not None:
+                return True
+            return view is views[0] and await holds_arrays(view)
+        except Denied:
+            return False
+
+    views = store.above()
+    found = await each(look, views, 8)
+    return next((view.url for view, hit in zip(views, found, strict=True) if hit), None)
+
+
 async def holds_arrays(store: Store) -> bool:
     """Whether Cubed's arrays lie directly in a directory, which makes it one run."""
     folders = (await store.level("array-")).folders

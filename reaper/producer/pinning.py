@@ -1,0 +1,78 @@
+"""`reaper.pin` and `reaper.unpin`."""
+
+import math
+import os
+import time
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from reaper.errors import ConfigError
+from reaper.moments import parse_moment
+from reaper.producer import pins
+from reaper.producer.identity import default_pin_name
+from reaper.producer.keeper import warn
+from reaper.producer.location import Location, Options
+from reaper.runs import RESERVED, Pin
+from reaper.stores.urls import join
+from reaper.units import format_time, parse_duration, plural
+
+
+def pin(
+    run: str | os.PathLike[str],
+    *,
+    duration: str | timedelta | None = None,
+    until: str | datetime | None = None,
+    reason: str | None = None,
+    name: str | None = None,
+    storage_options: Options = None,
+) -> Pin:
+    """Keep a run, or every run of a context: for `duration`, until `until`, or else for ever.
+
+    If this returns, the run is whole and stays whole. Otherwise it raises RunGone, or another
+    ReaperError where the store cannot be used. The pin is named after the user unless `name` is
+    given, and an earlier one of that name is never shortened.
+    """
+    end, own = _end(duration, until), default_pin_name() if name is None else name
+    pins.pin_key(own)
+    location = Location.of(run, storage_options)
+    if any(part.startswith(RESERVED) for part in location.url.split("/")):
+        raise ConfigError(f"{location.url} is one of Reaper's own names. Give a run or a context")
+    pinned = location.call(lambda store: pins.pin(store, name=own, until=end, reason=reason))
+    if pinned.pin.until != end:
+        warn(
+            f'the pin "{own}" already holds for longer, and still does. To shorten it, unpin first'
+        )
+    if doomed := pinned.caveats.doomed:
+        warn(f"too late for {plural(len(doomed), 'run')} that a sweep has named, as {doomed[0]}")
+    if unseen := pinned.caveats.unseen:
+        warn(f"may not look into {unseen[0]}: a sweep of that root, if under way, goes unnoticed")
+    return replace(pinned.pin, key=join(location.url, pinned.pin.key))
+
+
+def unpin(
+    run: str | os.PathLike[str], *, name: str | None = None, storage_options: Options = None
+) -> bool:
+    """Remove the user's pin, or the one called `name`, and no other. False if there was none."""
+    own = default_pin_name() if name is None else name
+    pins.pin_key(own)
+    return Location.of(run, storage_options).call(lambda store: pins.unpin(store, name=own))
+
+
+def _end(duration: str | timedelta | None, until: str | datetime | None) -> float | None:
+    if duration is not None and until is not None:
+        raise ConfigError("a pin has one end. Give either a duration or a time")
+    now = time.time()
+    try:
+        if isinstance(duration, timedelta):
+            end = now + duration.total_seconds()
+        elif duration is not None:
+            end = now + parse_duration(duration)
+        elif until is not None:
+            end = parse_moment(str(until), now, ahead=True, whole_day=True)
+        else:
+            return None
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+    if end <= now:
+        raise ConfigError(f"a pin until {format_time(end)} would keep nothing. Give a later end")
+    return math.ceil(end)
