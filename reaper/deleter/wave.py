@@ -150,7 +150,8 @@ class Wave:
         await each(verify, await find_remains(self._scanner, self._naming(self._open)), 32)
         gone = (result.verdict.run for result in self._results if result.outcome == "deleted")
         purge = self._site.root.purge_versions
-        contexts = {run.place.context for run in gone if run.context_lingers or purge} - {""}
+        always = purge or self._store.keeps_folders
+        contexts = {run.place.context for run in gone if run.context_lingers or always} - {""}
         try:
             await remove_empty_contexts(self._store, contexts, self._lease.check, purge=purge)
         except StoreError as error:

@@ -102,6 +102,7 @@ class Retention:
 class Store(ABC):
     batch_size = 1  # the most keys for one call of `delete`
     hides = False  # whether `rename` works
+    keeps_folders = False  # whether a folder outlives its objects, unseen by a listing
 
     def __init__(self, origin: str, prefix: str, gate: Gate) -> None:
         self.origin = origin  # the top that can be reached: "/" or "s3://bucket"

@@ -202,9 +202,11 @@ class GCSStore(BucketStore):
     async def prune(self, folders: Sequence[str], guard: Guard) -> dict[str, str]:
         """With a hierarchical namespace, folders outlive their objects."""
         try:
-            if not (await self.describe()).get("hierarchicalNamespace", {}).get("enabled"):
-                return {}
+            bucket = await self.describe()
         except Denied:
+            return {}
+        self.keeps_folders = bool(bucket.get("hierarchicalNamespace", {}).get("enabled"))
+        if not self.keeps_folders:
             return {}
         problems = await each(partial(self._prune, guard=guard), folders, 32)
         return {folder: why for folder, why in zip(folders, problems, strict=True) if why}

@@ -36,6 +36,7 @@ class PlainStore(Store):
         except Exception as error:
             problem = f"cannot connect: {error!s:.300}. Check the URL and storage_options"
             raise StoreError(redact(problem)) from None
+        self.keeps_folders = not self._fs.async_impl
         # Clients such as FTP's hold one connection, which threads cannot share.
         self._turn = nullcontext() if self._fs.async_impl else threading.Lock()
         # The first part of the path is the container, and nothing above it can be listed.

@@ -181,22 +181,28 @@ class S3Store(BucketStore):
     async def uploads(self) -> Entries:
         try:
             try:
-                return await self._uploads("")  # MinIO finds none under a folder's prefix
+                rows = await self._uploads("")  # MinIO finds none under a folder's prefix
             except Denied:
-                return await self._uploads(self.prefix)
+                rows = await self._uploads(self.prefix)
         except _Unsupported:
-            return Entries(kind="upload")
+            rows = []
         except StoreError as error:
             raise StoreError(f"cannot list unfinished uploads: {error}") from None
+        return Entries.of(rows, "upload")
 
-    async def _uploads(self, prefix: str) -> Entries:
-        rows = []
+    async def _uploads(self, prefix: str) -> list[Entry]:
+        rows, from_minio = [], False
         async for reply in self._pages("list_multipart_uploads", "UploadIdMarker", prefix):
+            from_minio = "MinIO" in reply["ResponseMetadata"]["HTTPHeaders"].get("server", "")
             for upload in reply.get("Uploads", []):
                 if (key := _decoded(upload["Key"], reply)).startswith(self.prefix):
                     started = upload["Initiated"].timestamp()
                     rows.append(Entry(key[len(self.prefix) :], 0, started, upload["UploadId"]))
-        return Entries.of(rows, "upload")
+        if from_minio and not prefix:
+            # Without a prefix it names the uploads of every bucket. For a whole key it is exact.
+            found = await each(self._uploads, {self.prefix + row.key for row in rows}, 32)
+            rows = list({row for some in found for row in some})
+        return rows
 
     async def abort(self, upload: Entry, guard: Guard) -> None:
         key = self.prefix + upload.key

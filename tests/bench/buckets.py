@@ -49,7 +49,9 @@ class Work:
         return show(name, measured)
 
     def reaper(self, name="reaper", ages=("--older-than", "7d"), left=0):
-        return self.time(name, reaper("sweep", self.site.url, "--layout", TEMPLATE, *ages), left=left)
+        return self.time(
+            name, reaper("sweep", self.site.url, "--layout", TEMPLATE, *ages), left=left
+        )
 
     def s5cmd(self):
         """The faster of its two forms. The second is stopped once it has lost."""

@@ -37,7 +37,7 @@ def root_table(site, older_than="0s", **keys):
     }
 
 
-def sweep_site(site, *, dry_run=False, meanwhile=None, scope=None, **keys):
+def sweep_site(site, older_than="0s", *, dry_run=False, meanwhile=None, scope=None, **keys):
     """The report of one root. `meanwhile` is called between the scan and the deletion."""
 
     async def review(plans):
@@ -45,7 +45,7 @@ def sweep_site(site, *, dry_run=False, meanwhile=None, scope=None, **keys):
             meanwhile()
         return True
 
-    config = validate(Config, {"dry_run": dry_run, "roots": [root_table(site, **keys)]})
+    config = validate(Config, {"dry_run": dry_run, "roots": [root_table(site, older_than, **keys)]})
     return asyncio.run(sweep(config, scope, Hooks(review))).roots[0]
 
 
@@ -56,3 +56,19 @@ def verdicts(report):
 def audit_records(state_home):
     lines = (state_home / "reaper" / "audit.jsonl").read_text().splitlines()
     return [json.loads(line) for line in lines]
+
+
+class Collector:
+    """A sink that keeps every object's key, and declines the folders in `unwanted`."""
+
+    def __init__(self, unwanted=()):
+        self.keys, self.problems, self.unwanted = [], {}, unwanted
+
+    def add(self, entries):
+        self.keys += entries.keys if entries.kind == "object" else []
+
+    async def wants(self, folder):
+        return folder not in self.unwanted
+
+    def fail(self, prefix, problem):
+        self.problems[prefix] = problem
