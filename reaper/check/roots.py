@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from reaper.audit import AuditLog, open_audit_log
-from reaper.check.findings import Subject
+from reaper.check.findings import Status, Subject
 from reaper.check.lifecycle import check_lifecycle
 from reaper.check.probe import probe_root
 from reaper.config import Config, Root
@@ -111,11 +111,14 @@ async def _check_retention(root: Root, store: Store, subject: Subject) -> None:
 
 
 async def _check_slurm(root: Root, subject: Subject) -> None:
+    # Slurm is asked only about runs that name a job, and only the layout makes that certain.
+    needed = "{slurm_job_id}" in root.layout
     if not root.slurm:
         subject.add("slurm", "skipped", "slurm = false")
-    elif not shutil.which("squeue") and "{slurm_job_id}" not in root.layout:
+    elif not shutil.which("squeue") and not needed:
         subject.add("slurm", "skipped", "squeue is not on PATH; a run that names a job is kept")
     elif problem := await visibility_problem():
-        subject.add("slurm", "failed", problem)
+        status: Status = "failed" if needed else "warning"
+        subject.add("slurm", status, f"runs that name a job would be kept: {problem}")
     else:
         subject.add("slurm", "ok", "this user sees every job")

@@ -37,6 +37,7 @@ async def serve(load: Callable[[], Config]) -> None:
     daemon = Daemon(load)
     try:
         await until_stopped(daemon.run(reload), stop, grace=0)
+        log.info("stopping")
     finally:
         await daemon.close()
     log.info("stopped")
