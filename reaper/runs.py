@@ -78,9 +78,10 @@ class Manifest:
     def parse(cls, data: bytes) -> "Manifest":
         """Raises ValueError for anything that leaves the run's state in doubt."""
         document = parse_object(data)
-        state: Any = str(document.get("state")).strip().lower()
+        state: Any = str(document.get("state") or "").strip().lower()
         if state not in ("running", "succeeded", "failed"):
-            raise ValueError(f'its "state" is "{state:.40}", not running, succeeded or failed')
+            given = f'"{state:.40}"' if state else "missing"
+            raise ValueError(f'its "state" is {given}, and must be running, succeeded or failed')
         labels = document.get("labels") or {}
         if not isinstance(labels, dict):
             raise ValueError('its "labels" is not an object')
@@ -123,6 +124,7 @@ class Pin:
     key: str  # relative to the root, or a URL for a pin above it
     until: float | None = None
     reason: str | None = None
+    flaw: str | None = field(default=None, compare=False)  # why an `until` was not understood
 
     @classmethod
     def parse(cls, key: str, data: bytes) -> "Pin":
@@ -132,8 +134,9 @@ class Pin:
             document = parse_object(data)
             reason = label_text(document["reason"]) if document.get("reason") else None
             return cls(key, parse_time(document.get("until")), reason)
-        except ValueError:
-            return cls(key, None, reason)
+        except ValueError as error:
+            meant_to_lapse = b"until" in data.lower() and b'"until": null' not in data
+            return cls(key, None, reason, str(error) if meant_to_lapse else None)
 
     def holds(self, now: float) -> bool:
         return self.until is None or now < self.until

@@ -32,7 +32,7 @@ def test_notice():
 def test_audit_log_is_read_whole_and_still_written_with_its_keys(disk, cli, state_home):
     sample = FORMAT_1 / "audit.jsonl"
     old = [json.loads(line) for line in sample.read_text().splitlines()]
-    shown = cli("audit", "--audit-log", sample, "--json")
+    shown = cli("audit", "--audit-log", sample, "--intents", "--json")
     assert shown.json["records"] == old
 
     disk.put_many(run_files("a/run"))

@@ -77,6 +77,7 @@ def protection(
     for pin in run.pins:
         if pin.holds(as_of or now):
             until = "" if pin.until is None else f" until {format_time(pin.until)}"
+            until += f" for ever, as its end is unclear ({pin.flaw})" if pin.flaw else ""
             return "pinned", pin.key + until + (f": {pin.reason}" if pin.reason else "")
     if run.is_alive(now):
         return "alive", "its Slurm job has not ended" if run.job_alive else "its heartbeat is fresh"

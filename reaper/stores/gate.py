@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from typing import Literal, TypeVar, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 from reaper.errors import Denied, StoreError
 from reaper.text import redact
@@ -69,6 +69,19 @@ class Window:
             self.limit = max(1.0, min(self.limit, self.wanted) / 2)
 
 
+class _Outage(NamedTuple):
+    """Failures with no success in between."""
+
+    first: float
+    last: float
+    cause: str
+
+    @property
+    def is_on(self) -> bool:
+        """Whether to fail at once, instead of letting thousands of requests time out in turn."""
+        return self.last - self.first > PATIENCE and time.monotonic() - self.last < TIMEOUT
+
+
 class Gate:
     def __init__(self, at_once: int, per_second: float | None = None) -> None:
         # A window each, so that the renewal of a notice never queues behind deletes.
@@ -77,8 +90,7 @@ class Gate:
         self.at_once = at_once
         self._per_second = per_second
         self._next_slot = 0.0
-        self._failing_since: float | None = None
-        self._last_failure = ""
+        self._outage: _Outage | None = None
 
     @property
     def has_room(self) -> bool:
@@ -118,9 +130,8 @@ class Gate:
             await asyncio.sleep(_pause(failures, first=0.2, longest=5.0))
 
     async def _once(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        since = self._failing_since
-        if since is not None and PATIENCE < time.monotonic() - since < 2 * PATIENCE:
-            raise StoreError(f"the store fails every request: {self._last_failure}")
+        if self._outage and self._outage.is_on:
+            raise StoreError(f"the store fails every request: {self._outage.cause}")
         try:
             try:
                 async with asyncio.timeout(TIMEOUT):
@@ -128,11 +139,10 @@ class Gate:
             except TimeoutError:
                 raise Transient(f"no answer within {TIMEOUT:.0f} s") from None
         except Transient as error:
-            self._last_failure = str(error)
-            if self._failing_since is None or time.monotonic() - self._failing_since > 2 * PATIENCE:
-                self._failing_since = time.monotonic()
+            now = time.monotonic()
+            self._outage = _Outage(self._outage.first if self._outage else now, now, str(error))
             raise
-        self._failing_since = None
+        self._outage = None
         return result
 
     async def _pace(self, *, wait: bool) -> None:

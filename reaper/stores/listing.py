@@ -110,7 +110,7 @@ class SplitWalk:
 
     async def _one(self, prefix: str, after: str | None = None) -> None:
         """List one prefix past `after`, and split it while there is room for more requests."""
-        token, pages = "", 0
+        token, first = "", None
         try:
             while True:
                 if after is not None:
@@ -118,13 +118,13 @@ class SplitWalk:
                         return
                     if unwanted and after < unwanted + TOP:
                         after, token = unwanted + TOP, ""
-                    if pages and self._pager.gate.has_room and prefix[-1:] in ("/", ""):
-                        return self._split(prefix, after)
+                    if first is not None and self._pager.gate.has_room and prefix[-1:] in ("/", ""):
+                        return self._split(prefix, first, after)
                 page = await self._page(prefix, after, token)
                 self._sink.add(page.files)
                 if not page.token:
                     return
-                after, token, pages = page.last, page.token, pages + 1
+                first, after, token = page.files.keys[0], page.last, page.token
         except StoreError as error:
             self._sink.fail(prefix, str(error))
 
@@ -136,11 +136,17 @@ class SplitWalk:
                 return folder
         return None
 
-    def _split(self, folder: str, after: str) -> None:
-        name, slash, rest = after[len(folder) :].partition("/")
-        if slash and rest != TOP:
-            self._tasks.create_task(self._one(folder + name + "/", after))
-        self._tasks.create_task(self._level(folder, folder + name + slash, None))
+    def _split(self, folder: str, first: str, after: str) -> None:
+        """Go on past the page `first` to `after`, at once in each folder that it all lies in."""
+        while True:
+            name, slash, rest = after[len(folder) :].partition("/")
+            self._tasks.create_task(self._level(folder, folder + name + slash, None))
+            folder += name + slash
+            if not slash or rest == TOP:
+                return
+            if not first.startswith(folder):
+                self._tasks.create_task(self._one(folder, after))
+                return
 
     async def _level(self, folder: str, after: str, until: str | None) -> None:
         """List the files and folders directly in `folder`, past `after` and up to `until`."""

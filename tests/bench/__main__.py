@@ -4,7 +4,7 @@ import argparse
 import compileall
 
 import reaper
-from tests.bench import buckets, local
+from tests.bench import buckets, local, unattended
 from tests.support import hermetic
 
 ROWS = {
@@ -20,6 +20,9 @@ ROWS = {
         buckets.minio,
         local.disk,
         local.startup,
+        unattended.manifests,
+        unattended.references,
+        unattended.daemon,
     )
 }
 

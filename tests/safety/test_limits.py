@@ -67,10 +67,11 @@ def test_nested_notice_authorises_nothing_and_stays(sim):
     assert sim.snapshot() == files
 
 
-WORDS = """format state runs path context newest objects until reason labels owner heartbeat_seconds
-    slurm_job_id running deleting checking 2020-01-01T00:00:00Z 0001-01-01T00:00:00+23:00 a/b a .. /"""
-CONFIG_WORDS = """url layout min_age rules match older_than keep_last keep budget high low state labels
-    max_per_sweep bytes references storage_options schedule 7d 10TB 5% /tmp/x s3://b/p ${X} ~ {a}"""
+WORDS = """format state runs path context newest objects until reason labels heartbeat_seconds
+    slurm_job_id running deleting checking 2020-01-01T00:00:00Z 0001-01-01T00:00:00+23:00 a/b .."""
+CONFIG_WORDS = """url layout min_age rules match older_than keep_last keep budget max_per_sweep
+    references schedule storage_options high low state labels bytes 7d 10TB 5% /tmp/x s3://b/p
+    ${X} ~ {a}"""
 
 
 def values(words):

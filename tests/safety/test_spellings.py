@@ -122,4 +122,6 @@ def test_pin_time_in_any_rfc_3339_form(until):
 
 @pytest.mark.parametrize("until", ["1970-01-02", "1970-01-02T00:00:00", "01/02/1970", 86400, None])
 def test_pin_with_an_ambiguous_time_holds(until):
-    assert Pin.parse("p", json.dumps({"until": until}).encode()).holds(1e12)
+    pin = Pin.parse("p", json.dumps({"until": until}).encode())
+    assert pin.holds(1e12)
+    assert until is None or "not a time with an offset" in pin.flaw

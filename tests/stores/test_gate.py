@@ -71,3 +71,18 @@ def test_only_passing_failures_are_retried_and_not_for_ever(run, error, expected
 def test_silent_store_times_out(run):
     with pytest.raises(StoreError, match="no answer"):
         run(Gate(4).call(asyncio.Event().wait))
+
+
+def test_dead_store_fails_a_long_queue_soon_and_is_tried_again_later(run):
+    gate = Gate(4)
+
+    async def outage():
+        calls = (gate.call(asyncio.Event().wait) for _ in range(1000))
+        errors = await asyncio.gather(*calls, return_exceptions=True)
+        took = time.monotonic()
+        await asyncio.sleep(61)
+        return errors, took, await gate.call(lambda: asyncio.sleep(0, "back"))
+
+    errors, took, answer = run(outage())
+    assert all(isinstance(error, StoreError) for error in errors)
+    assert (took < 400, answer) == (True, "back")
