@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from reaper.cli import check, daemon, demo, sweep
+from reaper.cli import (
+    apply,
+    audit,
+    check,
+    daemon,
+    demo,
+    du,
+    explain,
+    pin,
+    report,
+    run,
+    sweep,
+    version,
+)
 from reaper.errors import AuditError, ConfigError, ReaperError
 from reaper.text import printable, redact
 
@@ -15,9 +28,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.callback()(version.version)
+app.command()(du.du)
 app.command()(sweep.sweep)
+app.command()(apply.apply)
+app.command()(explain.explain)
+app.command()(audit.audit)
+app.command()(report.report)
 app.command()(daemon.daemon)
 app.command()(check.check)
+app.command()(pin.pin)
+app.command()(pin.unpin)
+app.command()(run.run)
 app.command()(demo.demo)
 
 
