@@ -69,6 +69,6 @@ def explain(
     elif not history.problems:
         raise ConfigError(
             f"nothing is at {url}, and the audit log {location} records no deletion of it. "
-            "Check the name, or give the --config or --audit-log of the sweeps"
+            "Give the run's whole path or URL, or the --root, --config or --audit-log of the sweeps"
         )
     raise typer.Exit(1 if history.problems else 0)

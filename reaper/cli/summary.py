@@ -130,10 +130,11 @@ def _forecast_lines(report: Report, as_of: float, every_run: bool) -> Iterator[s
 
 def _run_table(results: Sequence[Result], now: float, most: int | None) -> Iterator[str]:
     """Every run if they fit; otherwise the largest of those that are not kept."""
-    shown = list(results)
-    if most is not None and len(shown) > most:
+    alike = list(results)
+    if most is not None and len(alike) > most:
         going = (result for result in results if result.outcome != "kept")
-        shown = sorted(going, key=lambda r: (r.error is None, -r.verdict.run.bytes))[:most]
+        alike = sorted(going, key=lambda r: (r.error is None, -r.verdict.run.bytes))
+    shown = alike[:most]
     rows = [("RUN", "STATE", "AGE", "OBJECTS", "SIZE", "OUTCOME", "REASON")]
     for result in shown:
         run = result.verdict.run
@@ -144,8 +145,10 @@ def _run_table(results: Sequence[Result], now: float, most: int | None) -> Itera
         )
     if shown:
         yield from ("  " + line for line in table(rows, right={2, 3, 4}))
-        if more := len(results) - len(shown):
-            yield f"  and {more:,} more; --verbose or --json lists all"
+        # The kept runs are counted apart, lest they be read as more of those that go.
+        more, kept = len(alike) - len(shown), len(results) - len(alike)
+        if rest := [f"{more:,} more"] * bool(more) + [f"{kept:,} kept"] * bool(kept):
+            yield f"  and {', and '.join(rest)}; --verbose or --json lists all"
 
 
 def passed_over(count: int) -> str:

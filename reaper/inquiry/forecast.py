@@ -34,7 +34,8 @@ def forecast(verdict: Verdict, policy: Policy, now: float) -> Forecast:
     if run.is_alive(now) or run.referenced_by:
         return Forecast(None, _WAITS_FOR["alive" if run.is_alive(now) else "referenced"])
     if not policy.rules:
-        return Forecast(None, "that depends on the rules: give --older-than or --config")
+        first = f"not before {format_time(pinned)}; the rest" if pinned > now else "that"
+        return Forecast(None, f"{first} depends on the rules: give --older-than or --config")
     rule = policy.rule_for(run, verdict.state)
     if rule is None or rule.keep:
         return Forecast(None, "never, under these rules")

@@ -25,7 +25,7 @@ def write_plan(path: str, document: dict[str, Any]) -> None:
 
 def read_plan(path: str) -> SavedPlan:
     """Raises ConfigError."""
-    text = read_text(path, MAX_PLAN_BYTES)
+    text = re.sub("\r\n?", "\n", read_text(path, MAX_PLAN_BYTES))
     remedy = "Make one with `reaper sweep --save-plan`"
     try:
         is_json = text.lstrip().startswith("{")
@@ -34,14 +34,14 @@ def read_plan(path: str) -> SavedPlan:
         raise ConfigError(
             f"cannot read the plan {path}: {error}. Mend it, or save a new one"
         ) from None
-    if (version := document.get("format", 1)) != 1:
+    if (version := document.get("format", 1)) not in (1, "1"):
         raise ConfigError(
             f"{path} has format {version!r:.20}, and this Reaper reads only format 1. {remedy}"
         )
     roots = document.get("roots")
     if not isinstance(roots, list) or not any(isinstance(r, dict) and "runs" in r for r in roots):
         raise ConfigError(f"{path} is not a plan: it has no root with `runs`. {remedy}")
-    return validate(SavedPlan, document, path)
+    return validate(SavedPlan, document | {"format": 1}, path)
 
 
 def _toml_lines(document: dict[str, Any]) -> Iterator[str]:

@@ -105,25 +105,28 @@ function groupBy(key) {
   return groups;
 }
 
-/** The largest groups by a key, and one more for all the rest. */
+/** The largest groups by a key, and one for all the rest, whose bar would dwarf theirs. */
 function largest(key) {
   const groups = [...groupBy((run) => run[key])]
-    .map(([name, some]) => [name || `(no ${key})`, some, sum(some, "bytes")])
-    .sort((a, b) => b[2] - a[2]);
+    .map(([name, some]) => ({ name: name || `(no ${key})`, some, bytes: sum(some, "bytes") }))
+    .sort((a, b) => b.bytes - a.bytes);
   if (groups.length <= MOST_BARS) return groups;
   const rest = groups.splice(MOST_BARS - 1);
-  return [...groups, [`(${count(rest.length)} others)`, rest.flatMap(([, some]) => some)]];
+  return [...groups, { name: `(${count(rest.length)} others)`, some: [], bytes: sum(rest, "bytes") }];
 }
 
 function byAge() {
   const groups = groupBy(({ age }) => (age === null ? "" : AGES.find(([end]) => age < end)[1]));
-  const bars = AGES.map(([, name]) => [name, groups.get(name) ?? []]);
-  return groups.has("") ? [...bars, ["not known", groups.get("")]] : bars;
+  const names = [...AGES.map(([, name]) => name), ...(groups.has("") ? [""] : [])];
+  return names.map((name) => {
+    const some = groups.get(name) ?? [];
+    return { name: name || "not known", some, bytes: sum(some, "bytes") };
+  });
 }
 
 function showChart(id, groups) {
-  const widest = Math.max(1, ...groups.map(([, some]) => sum(some, "bytes")));
-  for (const [name, some] of groups) {
+  const widest = Math.max(1, ...groups.map(({ some }) => sum(some, "bytes")));
+  for (const { name, some, bytes: total } of groups) {
     const label = Object.assign(element("span", name, "name"), { title: name });
     const bar = element("span", "", "bar");
     for (const [verdict, title] of Object.entries(VERDICTS)) {
@@ -134,7 +137,7 @@ function showChart(id, groups) {
       segment.style.width = `${(100 * bytes) / widest}%`;
       segment.title = `${title}: ${plural(part.length, "run")}, ${size(bytes)}`;
     }
-    byId(id).append(label, bar, element("span", size(sum(some, "bytes")), "number"));
+    byId(id).append(label, bar, element("span", size(total), "number"));
   }
 }
 
