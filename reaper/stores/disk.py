@@ -197,17 +197,26 @@ def _folders_in(cursor: Cursor, folder: str) -> list[str]:
         return []
 
 
-def obstacles(top: Top, folders: Sequence[str]) -> dict[str, str]:
-    """The directories among these that this process may not delete from."""
+def obstacles(top: Top, folders: Sequence[str], any_mode: bool, any_owner: bool) -> dict[str, str]:
+    """The directories among these that this process may not empty, given its privileges."""
     found = {}
     with Cursor(top) as cursor:
         for folder in folders:
             with suppress(OSError):  # the listing reports these
                 descriptor = cursor.open(folder)
                 writable = os.access(".", os.W_OK, dir_fd=descriptor, effective_ids=True)
-                if not writable and os.listdir(descriptor):
+                if not (writable or any_mode) and os.listdir(descriptor):
                     found[folder] = f'"{folder}" is read-only to this user'
+                elif not any_owner and _guards_others(descriptor):
+                    found[folder] = f'"{folder}" is sticky and holds files of other users'
     return found
+
+
+def _guards_others(descriptor: int) -> bool:
+    status, user = os.fstat(descriptor), os.geteuid()
+    if not status.st_mode & stat.S_ISVTX or status.st_uid == user:
+        return False
+    return any(os.lstat(name, dir_fd=descriptor).st_uid != user for name in os.listdir(descriptor))
 
 
 def rename(top: Top, pairs: Sequence[tuple[str, str]]) -> dict[str, str]:

@@ -27,7 +27,7 @@ R = TypeVar("R")
 AT_ONCE = min(16, 2 * (os.cpu_count() or 1))
 ENTRIES_PER_CALL = 4000
 LARGE = 20_000  # entries, from which worker processes pay for their start
-_CAP_DAC_OVERRIDE = 1 << 1
+_CAP_DAC_OVERRIDE, _CAP_FOWNER = 1 << 1, 1 << 3
 
 
 class LocalStore(Store):
@@ -210,14 +210,19 @@ class LocalStore(Store):
         return await _in_parts(some, list(folders.items()), min(self._budget, 200))
 
     async def obstacles(self, folders: Sequence[str]) -> dict[str, str]:
-        if _overrides_permissions():
-            return {}
+        top, privileges = self._top, _privileges()
+        # A listing stops at a mounted directory, but takes a mounted file for any other.
+        mounted = {disk.split(mount[:-1])[0]: mount[:-1] for mount in top[1]}
+        found = {f: f'"{mounted[f]}" is another mount' for f in mounted.keys() & folders}
+        if all(privileges):
+            return found
 
         async def some(part: list[str]) -> dict[str, str]:
             self.gate.charge(len(part))
-            return await self._in_thread("check rights", partial(disk.obstacles, self._top, part))
+            work = partial(disk.obstacles, top, part, *privileges)
+            return await self._in_thread("check rights", work)
 
-        return await _in_parts(some, list(folders), self._budget)
+        return found | await _in_parts(some, list(folders), self._budget)
 
     async def prune(self, folders: Sequence[str], guard: Guard) -> dict[str, str]:
         async def some(part: list[str]) -> dict[str, str]:
@@ -259,9 +264,9 @@ def _mount_points() -> list[str]:
     ]
 
 
-def _overrides_permissions() -> bool:
-    """Older C libraries leave capabilities out of `os.access`."""
+def _privileges() -> tuple[bool, bool]:
+    """Whether modes, and owners, are overridden. Older C libraries hide this from `os.access`."""
     with suppress(OSError):
         if held := re.search(rb"CapEff:\s*(\w+)", Path("/proc/self/status").read_bytes()):
-            return bool(int(held[1], 16) & _CAP_DAC_OVERRIDE)
-    return False
+            return bool(int(held[1], 16) & _CAP_DAC_OVERRIDE), bool(int(held[1], 16) & _CAP_FOWNER)
+    return False, os.geteuid() == 0
