@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from reaper.errors import StoreError
-from reaper.runs import folders_above, is_pin
+from reaper.runs import PIN, folders_above, is_pin
 from reaper.scanner.describe import read_pin
 from reaper.stores.base import Entries, Guard, Store
 from reaper.tasks import each
@@ -27,7 +27,8 @@ async def remove_empty_contexts(
     # A context may be out of a sweeper's reach, as under a sticky root, and holds no space.
     await store.prune(empty, guard)
     if purge:
-        await each(lambda folder: store.purge(folder, guard), empty, 32)
+        # Only of pins: other old versions here may be of runs that no sweep has judged.
+        await each(lambda folder: store.purge(folder + PIN, guard), empty, 32)
 
 
 class _Probe:
