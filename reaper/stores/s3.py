@@ -81,6 +81,7 @@ class S3Store(BucketStore):
         events = self.client.meta.events
         events.register_first("before-call.s3.DeleteObjects", _supply_batch)
         events.register_first("before-parse.s3.*", _take_listing)
+        events.register_first("before-parse.s3.GetObject", _drop_object_headers)
         if reparse := getattr(handlers, "_handle_200_error", None):
             # It parses each reply a second time, so it must come after a listing is taken away.
             events.unregister("before-parse.s3.*", reparse)
@@ -309,6 +310,12 @@ def _take_listing(
     if operation_model.name == "ListObjectsV2" and response_dict["status_code"] == 200:
         customized_response_dict["RawBody"] = response_dict["body"]
         response_dict["body"] = _EMPTY_LISTING
+
+
+def _drop_object_headers(response_dict: dict[str, Any], **_: object) -> None:
+    """Parsing them is a tenth of the cost of reading a manifest, and only the date is used."""
+    if response_dict["status_code"] == 200:
+        response_dict["headers"] = {"date": response_dict["headers"].get("date", "")}
 
 
 def _supply_batch(params: dict[str, Any], **_: object) -> None:

@@ -50,6 +50,7 @@ def _variables(home: Path, address: str) -> dict[str, str]:
         "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
         "GCSFS_NO_TELEMETRY": "1",
         "NO_GCE_CHECK": "true",
+        "SLURM_CONF": os.devnull,  # without one, squeue looks for a controller in DNS
         "STORAGE_EMULATOR_HOST": endpoint,
         "XDG_STATE_HOME": str(home / "state"),
         "PATH": os.pathsep.join([str(TOOLS), os.environ.get("PATH", os.defpath)]),
