@@ -1,6 +1,8 @@
 """Work that may never return, as on a dead mount, kept apart from everything else."""
 
 import asyncio
+import ctypes
+import gc
 import importlib
 import os
 import sys
@@ -15,6 +17,7 @@ from reaper.stores.urls import scheme_of
 T = TypeVar("T")
 
 _MODULES = {"s3": "reaper.stores.s3", "gs": "reaper.stores.gcs"}
+_MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 class Apart(Generic[T]):
@@ -42,6 +45,7 @@ class Apart(Generic[T]):
                     _tell(self._home, self._give, runner.run(work(self._stop)), None)
                 except (Exception, asyncio.CancelledError) as error:
                     _tell(self._home, self._give, None, error)
+            _release_memory()
         finally:
             _tell(self._home, self.ended.set)
 
@@ -53,6 +57,13 @@ class Apart(Generic[T]):
         else:
             # A cancellation that leaks out of the work must not cancel whoever waits for it.
             self.result.set_exception(error if isinstance(error, Exception) else OSError(error))
+
+
+def _release_memory() -> None:
+    """A store's client is all cycles, and glibc holds on to what each thread has freed."""
+    gc.collect()
+    if _MALLOC_TRIM:
+        _MALLOC_TRIM(0)
 
 
 def _tell(loop: asyncio.AbstractEventLoop, callback: Callable[..., None], *values: object) -> None:

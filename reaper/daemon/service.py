@@ -1,6 +1,8 @@
 """The daemon's main loop. It touches no disk or bucket, so it always answers a signal."""
 
 import asyncio
+import gc
+import logging
 import signal
 import time
 from collections.abc import Callable
@@ -34,6 +36,8 @@ async def serve(load: Callable[[], Config]) -> None:
     stop, reload = asyncio.Event(), asyncio.Event()
     for number, event in ((signal.SIGTERM, stop), (signal.SIGINT, stop), (signal.SIGHUP, reload)):
         asyncio.get_running_loop().add_signal_handler(number, event.set)
+    logging.getLogger().addHandler(_LibraryLogs(logging.WARNING))
+    logging.captureWarnings(True)
     daemon = Daemon(load)
     try:
         await until_stopped(daemon.run(reload), stop, grace=0)
@@ -41,6 +45,13 @@ async def serve(load: Callable[[], Config]) -> None:
     finally:
         await daemon.close()
     log.info("stopped")
+
+
+class _LibraryLogs(logging.Handler):
+    """What libraries report is redacted, and is JSON, like the rest of the log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log.warning("library", logger=record.name, message=self.format(record))
 
 
 class Daemon:
@@ -61,6 +72,7 @@ class Daemon:
 
     async def run(self, reload: asyncio.Event) -> None:
         await self._configure()
+        gc.freeze()  # so that the collection after each sweep passes over the imported modules
         self._systemd.send(ready=1, status=self._status)
         log.info("started", message=self._status)
         async with task_group() as tasks:

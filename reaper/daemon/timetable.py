@@ -23,8 +23,8 @@ class Timetable:
         """`due` is called with a root's location, and returns at once. Needs a running loop."""
         self._due = due
         self._schedules: Mapping[str, Schedule] = {}
-        # However late a time is noticed, it gives one sweep.
-        defaults = {"misfire_grace_time": None, "coalesce": True}
+        # However late a time is noticed, it gives one sweep. Calls of `due` may queue up.
+        defaults = {"misfire_grace_time": None, "coalesce": True, "max_instances": 1000}
         self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults=defaults)
         self._scheduler.start()
 

@@ -22,6 +22,7 @@ from tests.support.servers import SimStore
 from tests.support.sites import DiskSite, SimSite
 
 READINGS = 10
+_ROW = "{:8,} {:6.1f} to {:<5.0f} {:3} to {:<4} {:11,}"
 
 
 class Reading(NamedTuple):
@@ -36,6 +37,7 @@ class Reading(NamedTuple):
 
 
 def measure(sweeps=1000):
+    """Prints the readings as they come, and returns them."""
     with tempfile.TemporaryDirectory() as name, SimStore() as server:
         folder = Path(name)
         sites = [DiskSite(folder), SimSite(server)]
@@ -44,9 +46,14 @@ def measure(sweeps=1000):
         roots = [root_table(site, "1h", schedule="every 0.25s") for site in sites]
         with Daemon(folder, {"audit_log": str(folder / "audit.jsonl"), "roots": roots}) as daemon:
             load = _Load(daemon, *sites)
-            readings = [load.until(sweeps * n // READINGS) for n in range(1, READINGS + 1)]
+            readings = []
+            print("  sweeps  resident MB  descriptors  runs deleted")
+            for n in range(1, READINGS + 1):
+                readings.append(load.until(sweeps * n // READINGS))
+                print(_ROW.format(*readings[-1]), flush=True)
             assert daemon.stop() == 0
-            assert not daemon.events("problem")
+            complaints = daemon.events("problem") + daemon.events("library")
+            assert not complaints, complaints[:5]
     return readings
 
 
@@ -84,6 +91,4 @@ def _add_expired(site, context):
 
 if __name__ == "__main__":
     with hermetic.isolated():
-        print("sweeps  resident MB  descriptors  runs deleted")
-        for reading in measure(*map(int, sys.argv[1:2])):
-            print("{:6,} {:6.0f} to {:<4.0f} {:4} to {:<4} {:11,}".format(*reading))
+        measure(*map(int, sys.argv[1:2]))

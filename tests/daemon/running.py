@@ -95,7 +95,8 @@ class Daemon:
     def events(self, name, **fields):
         """Every line of the log must be JSON, so a traceback fails the test."""
         lines = self.log.read_text().split("\n")[:-1]
-        assert all(line.startswith("{") for line in lines), "\n".join(lines[-40:])
+        stray = [line for line in lines if not line.startswith("{")]
+        assert not stray, "\n".join(stray[:40])
         wanted = {"event": name, **fields}.items()
         return [event for event in map(json.loads, lines) if wanted <= event.items()]
 
