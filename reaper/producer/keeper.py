@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,7 +47,12 @@ class Keeper:
         return self._fresh.has_lapsed() or self._lapsed
 
     def start(self) -> None:
-        self._thread.start()
+        # The thread inherits the mask, and so takes no signal that the program is waiting for.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        try:
+            self._thread.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def stop(self, what: str, last: Work[object]) -> None:
         """Do `last`, which no renewal follows. In a forked child, do nothing."""
