@@ -25,6 +25,8 @@ class Witness(Protocol):
 
     def removed(self, process: Process, key: str, blob: Blob) -> None: ...
 
+    def moved(self, process: Process, folder: str, to: str) -> None: ...
+
 
 class Bucket:
     """Keys start at the bucket."""
@@ -59,11 +61,14 @@ class Bucket:
         elif old:
             self.witness.removed(process, key, self.blobs.pop(key))
 
-    def move(self, process: Process, serial: int, folder: str, to: str) -> bool:
+    def move(self, process: Process, sent: float, folder: str, to: str) -> bool:
+        """Rename. A request that arrives late does not take a folder that was made since."""
         keys = [key for key in self.blobs if key.startswith(folder)]
+        if self.clock > sent + process.latency and all(self.blobs[k].time >= EPOCH for k in keys):
+            return True
         if keys and any(key.startswith(to) for key in self.blobs):
             return False
-        if keys and min(self.blobs[key].serial for key in keys) < serial:
+        if keys:
             self.witness.moved(process, folder, to)
             self.blobs |= {to + key[len(folder) :]: self.blobs.pop(key) for key in keys}
         return True
@@ -143,7 +148,7 @@ class MemoryStore(BucketStore):
     async def rename(self, folders, guard):
         async def attempt():
             guard()
-            request = current_process(), next(self.memory.serials)
+            request = current_process(), self.memory.clock
             return await self._ask(("rename", dict(folders)), lambda: move(request), change=True)
 
         def move(request):

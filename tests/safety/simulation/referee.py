@@ -85,7 +85,9 @@ class Referee:
             self._lost.add(self._may_lose(process, "/".join(key.split("/")[:3]) + "/"))
 
     def moved(self, process: Process, folder: str, to: str) -> None:
-        self._run_in[to] = self._may_lose(process, folder)
+        run = self._may_lose(process, folder)
+        # The remains of a damaged run, under a name of their own, are a run of their own.
+        self._run_in[to] = to[len(ROOT) : -1] if ".damaged-" in to else run
 
     def _may_lose(self, process: Process, folder: str) -> str:
         self.require(
