@@ -102,7 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
             fault = self.server.fault(request)
             self.server.spoiled += fault is not None
         if isinstance(fault, Refusal):
-            body = f"<Error><Code>{fault.code}</Code></Error>".encode()
+            body = f"<Error><Code>{fault.code}</Code></Error>".encode() * (fault.status != 204)
             return self._reply(fault.status, [], body, len(body))
         if fault == "silence":
             self.rfile.read(1)  # until the client gives up

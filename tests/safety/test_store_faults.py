@@ -154,7 +154,7 @@ def test_passing_error_for_one_key_is_retried(fakegcs):
 def test_delete_that_is_acknowledged_but_not_done_is_no_success(site, proxy):
     def pretend(request):
         return (
-            Refusal(204, "")
+            Refusal(204, "Done")
             if request.method == "DELETE" and "run.json" in request.target
             else None
         )
