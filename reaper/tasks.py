@@ -1,9 +1,11 @@
 """Ways to run coroutines, none of which leaves one running after an error."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -72,3 +74,20 @@ async def until_stopped(work: Awaitable[object], stop: asyncio.Event, grace: flo
             raise
         return False
     return True
+
+
+class LooseThreads(ThreadPoolExecutor):
+    """A thread for each call. One stuck on a dead mount holds up no other call, nor the exit."""
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        outcome: Future[T] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def deliver() -> None:
+            try:
+                outcome.set_result(function(*args, **kwargs))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=deliver, name="reaper", daemon=True).start()
+        return outcome

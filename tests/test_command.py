@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from reaper.config import load_config
+from tests.daemon.running import DeadMount
 from tests.support.runs import DAY, TEMPLATE, root_table, run_files
+from tests.support.sites import DiskSite
 
 NOW = ("--older-than", "0s", "--min-age", "0s")
 SAMPLES = sorted((Path(__file__).parents[1] / "config").glob("*.toml"))
@@ -162,3 +164,14 @@ def test_help_loads_no_heavy_library():
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "typer" in loaded
     assert not [name for name in ("fsspec", "pydantic", "structlog", "asyncio") if name in loaded]
+
+
+def test_dead_mount_stops_neither_the_other_roots_nor_the_exit(disk, tmp_path):
+    (tmp_path / "nfs").mkdir()
+    dead = DiskSite(tmp_path / "nfs")
+    mount = DeadMount(dead, "stores.gate.TIMEOUT = 3", "stores.gate.ATTEMPTS = 1")
+    disk.put_many(run_files("a/run"))
+    command = [*mount.launcher, "sweep", dead.url, disk.url, *NOW]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, disk.keys()) == (1, [])
+    assert "no answer" in done.stderr

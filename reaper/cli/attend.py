@@ -16,7 +16,7 @@ from reaper.logs import log
 from reaper.planner import Plan, Scope
 from reaper.results import Report
 from reaper.sweep import Hooks, sweep
-from reaper.tasks import until_stopped
+from reaper.tasks import LooseThreads, until_stopped
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -62,6 +62,7 @@ def run_sweep(
         return True
 
     async def main() -> Report:
+        asyncio.get_running_loop().set_default_executor(LooseThreads())
         for number in _SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         return await sweep(config, scope, Hooks(review, lambda n: bar.advance(task, n), stop))

@@ -3,9 +3,7 @@
 import asyncio
 import os
 import selectors
-import threading
 from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
@@ -13,6 +11,7 @@ from reaper.errors import ConfigError, StoreError
 from reaper.stores import open_store
 from reaper.stores.base import Store
 from reaper.stores.urls import canonical, join, scheme_of
+from reaper.tasks import LooseThreads
 
 T = TypeVar("T")
 Work = Callable[[Store], Awaitable[T]]
@@ -55,7 +54,7 @@ class Location:
             with asyncio.Runner(loop_factory=_Loop) as runner:
                 return runner.run(self._open_for(work, timeout))
 
-        return _in_thread(run) if _loop_is_running() else run()
+        return LooseThreads().submit(run).result() if _loop_is_running() else run()
 
     async def _open_for(self, work: Work[T], timeout: float | None) -> T:
         try:
@@ -88,16 +87,3 @@ def _loop_is_running() -> bool:
     except RuntimeError:
         return False
     return True
-
-
-def _in_thread(run: Callable[[], T]) -> T:
-    outcome: Future[T] = Future()
-
-    def deliver() -> None:
-        try:
-            outcome.set_result(run())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=deliver, name="reaper", daemon=True).start()
-    return outcome.result()

@@ -6,6 +6,7 @@ standard library and passes only plain values.
 """
 
 import errno
+import gc
 import marshal
 import os
 import stat
@@ -14,6 +15,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
+from operator import attrgetter, itemgetter
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _ABSENT = (FileNotFoundError, NotADirectoryError)
@@ -116,9 +118,10 @@ def scan(
                 continue
             except OSError as error:
                 problems[prefix] = f'cannot list "{folder or "."}": {error.strerror}'
-    files.sort(key=lambda file: file[0])
-    mtimes = [status.st_mtime for _, status in files]
-    times = list(map(max, mtimes, [s.st_ctime for _, s in files])) if use_ctime else mtimes
+    files.sort(key=itemgetter(0))
+    times = mtimes = [status.st_mtime for _, status in files]
+    if use_ctime:
+        times = [s.st_ctime if s.st_ctime > s.st_mtime else s.st_mtime for _, s in files]
     sizes = [status.st_size for _, status in files]
     found: Columns = [key for key, _ in files], sizes, times, mtimes, []
     columns = [list(column) for column in zip(*sorted(directories), strict=True)] or [[]] * 5
@@ -130,7 +133,7 @@ def _names(descriptor: int, start: str, most: int) -> tuple[list[str], list[str]
     """A directory's names: some for now, every marker among them, and the rest packed small."""
     later: list[str] = []
     with os.scandir(descriptor) as entries:
-        names = (entry.name for entry in entries)
+        names = map(attrgetter("name"), entries)
         wanted = (name for name in names if name.startswith(start)) if start else names
         now = list(islice(wanted, most))
         while part := list(islice(wanted, most)):
@@ -237,6 +240,7 @@ def rename(top: Top, pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
 
 def serve() -> None:
     """Answer calls on standard input until the parent closes it, or dies."""
+    gc.disable()  # nothing here makes a cycle
     functions = {"scan": scan, "unlink": unlink, "prune": prune}
     source, sink = sys.stdin.buffer, sys.stdout.buffer
     while header := source.read(8):
