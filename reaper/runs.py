@@ -1,7 +1,6 @@
 """Runs and the files that describe them: plain data, no I/O."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -39,7 +38,10 @@ def is_clean(path: str) -> bool:
 
 def folders_above(path: str) -> list[str]:
     """`a/b/c` gives the root, `a/` and `a/b/`. A folder is a key prefix; the root is ``""``."""
-    return ["", *(path[: slash.end()] for slash in re.finditer("/", path))]
+    folders = [""]
+    for name in path.split("/")[:-1]:
+        folders.append(f"{folders[-1]}{name}/")
+    return folders
 
 
 def parse_object(data: bytes) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The `reaper` command. A command imports what it needs when it runs, so that --help is quick."""
 
+import gc
 import sys
 
 import typer
@@ -52,3 +53,5 @@ def main() -> None:
     except ReaperError as error:
         print(f"reaper: {printable(redact(str(error)))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ConfigError | AuditError) else 1)
+    finally:
+        gc.freeze()  # so that the exit does not search a large report for cycles

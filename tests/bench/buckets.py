@@ -12,7 +12,7 @@ from tests.support.servers import FakeGcs, Minio, SimStore
 from tests.support.sites import FakeGcsSite, S3Site, SimSite
 
 LATENCY = {"latency": 0.02, "list_latency": 0.08, "delete_latency": 0.23}
-PEER_LIMIT = 60  # seconds, after which rclone and fsspec are stopped
+PEER_LIMIT = 45  # seconds, after which rclone and fsspec are stopped
 FSSPEC_RM = "import sys, fsspec; fs, p = fsspec.url_to_fs(sys.argv[1]); fs.rm(p, recursive=True)"
 
 
@@ -58,13 +58,17 @@ class Work:
         if not (program := find("s5cmd")):
             return print("  s5cmd is missing; `.ci/install bench` supplies it")
         s5cmd = [program, "--log", "error", "--endpoint-url", self.site.server.endpoint]
-        first = self.time("s5cmd rm with a wildcard", [*s5cmd, "rm", f"{self.site.url}/*"])
         with tempfile.NamedTemporaryFile("w") as script:
             script.writelines(f"rm {self.site.url}/{path}/*\n" for path in self.paths)
             script.flush()
-            command = [*s5cmd, "run", script.name]
-            second = self.time("s5cmd run, one rm for each run", command, limit=first.seconds)
-        return min(first.seconds, second.seconds)
+            forms = [
+                ("s5cmd run, one rm for each run", [*s5cmd, "run", script.name]),
+                ("s5cmd rm with a wildcard", [*s5cmd, "rm", f"{self.site.url}/*"]),
+            ]
+            if self.objects < 100:  # the likely winner goes first, to keep the benchmark short
+                forms.reverse()
+            first = self.time(*forms[0])
+            return min(first.seconds, self.time(*forms[1], limit=first.seconds).seconds)
 
     def rclone(self):
         if not (program := find("rclone")):
