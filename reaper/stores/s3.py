@@ -1,20 +1,17 @@
 """S3 and compatible stores. s3fs finds the credentials; requests go straight to its client."""
 
 import asyncio
-import base64
-import hashlib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import aiohttp
 import s3fs
-from botocore import exceptions, handlers
+from botocore import exceptions
 
 from reaper.errors import Denied, StoreError
-from reaper.stores import s3xml
+from reaper.stores import s3hooks, s3xml
 from reaper.stores.base import Entries, Entry, Guard, Retention, Tuning
 from reaper.stores.bucket import AT_ONCE, BucketStore
 from reaper.stores.gate import Transient, http_error
@@ -22,7 +19,6 @@ from reaper.stores.listing import Page
 from reaper.tasks import each
 from reaper.text import redact
 
-_EMPTY_LISTING = b"<ListBucketResult/>"
 _STATUS_OF = {
     "AccessDenied": 403,
     "InternalError": 500,
@@ -45,8 +41,6 @@ _NETWORK_ERRORS = (
     aiohttp.ClientError,
     OSError,
 )
-# The body of this task's next DeleteObjects. The hook that sends it takes it out of the list.
-_batch_body: ContextVar[list[bytes]] = ContextVar("batch_body")
 
 
 class S3Store(BucketStore):
@@ -75,17 +69,7 @@ class S3Store(BucketStore):
         except Exception as error:
             problem = redact(f"cannot set up S3: {error!s:.300}. Check storage_options")
             raise StoreError(problem) from None
-        # An empty PUT may be answered without "100 Continue", which aiohttp takes as a cancel.
-        self.client.meta.events.unregister("before-call.s3", handlers.add_expect_header)
-        # Without these hooks botocore does the same work itself, only slower.
-        events = self.client.meta.events
-        events.register_first("before-call.s3.DeleteObjects", _supply_batch)
-        events.register_first("before-parse.s3.*", _take_listing)
-        events.register_first("before-parse.s3.GetObject", _drop_object_headers)
-        if reparse := getattr(handlers, "_handle_200_error", None):
-            # It parses each reply a second time, so it must come after a listing is taken away.
-            events.unregister("before-parse.s3.*", reparse)
-            events.register("before-parse.s3.*", reparse)
+        s3hooks.install(self.client.meta.events)
 
     async def close(self) -> None:
         await self.client.close()
@@ -162,11 +146,11 @@ class S3Store(BucketStore):
             with suppress(_Absent):
                 await self.request("delete_object", Key=self.prefix + keys[0])
             return {}
-        _batch_body.set(unsent := [s3xml.delete_request(keys, self.prefix)])
+        s3hooks.batch_body.set(unsent := [s3xml.delete_request(keys, self.prefix)])
         try:
             failed = await self._delete_objects([{"Key": self.prefix + keys[0]}])
         finally:
-            _batch_body.set([])
+            s3hooks.batch_body.set([])
         if unsent:
             failed = await self._delete_objects([{"Key": self.prefix + key} for key in keys])
         return failed
@@ -299,29 +283,3 @@ def _refusal(error: dict[str, str], status: int) -> StoreError:
 
 def _decoded(key: str, reply: dict[str, Any]) -> str:
     return s3xml.relative([key], "", reply)[0]
-
-
-def _take_listing(
-    operation_model: Any,
-    response_dict: dict[str, Any],
-    customized_response_dict: dict[str, Any],
-    **_: object,
-) -> None:
-    if operation_model.name == "ListObjectsV2" and response_dict["status_code"] == 200:
-        customized_response_dict["RawBody"] = response_dict["body"]
-        response_dict["body"] = _EMPTY_LISTING
-
-
-def _drop_object_headers(response_dict: dict[str, Any], **_: object) -> None:
-    """Parsing them is a tenth of the cost of reading a manifest, and only the date is used."""
-    if response_dict["status_code"] == 200:
-        response_dict["headers"] = {"date": response_dict["headers"].get("date", "")}
-
-
-def _supply_batch(params: dict[str, Any], **_: object) -> None:
-    if unsent := _batch_body.get(None):
-        params["body"] = body = unsent.pop()
-        # Every S3 server takes Content-MD5, and many take nothing newer.
-        digest = hashlib.md5(body, usedforsecurity=False).digest()
-        params["headers"]["Content-MD5"] = base64.b64encode(digest).decode()
-        params["context"].pop("checksum", None)

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from reaper.stores import open_store, s3
+from reaper.stores import open_store, s3hooks
 from tests.support.runs import TEMPLATE, Collector, run_files, sweep_site, verdicts
 from tests.support.sites import S3Site
 
@@ -115,8 +115,10 @@ def test_without_botocores_hooks_s3_is_slower_not_wrong(site):
 
     async def work():
         async with open_store(site.url, site.storage_options) as store:
-            store.client.meta.events.unregister("before-parse.s3.*", s3._take_listing)
-            store.client.meta.events.unregister("before-call.s3.DeleteObjects", s3._supply_batch)
+            store.client.meta.events.unregister("before-parse.s3.*", s3hooks._take_listing)
+            store.client.meta.events.unregister(
+                "before-call.s3.DeleteObjects", s3hooks._supply_batch
+            )
             await store.walk(["a/"], sink := Collector())
             return sink.keys, await store.delete(sink.keys)
 
