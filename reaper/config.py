@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from reaper.daemon.schedule import parse_schedule, parse_timezone
 from reaper.errors import ConfigError
-from reaper.policy.rules import Globs, Policy, Rule
+from reaper.policy.rules import Policy, Rule
 from reaper.scanner.layouts import Layout
 from reaper.schema import Count, Settings, fold, validate
 from reaper.stores.urls import canonical, contains, expand, scheme_of
@@ -49,6 +49,20 @@ def _options(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def _patterns(value: object) -> list[str]:
+    patterns = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(pattern, str) and pattern.strip() for pattern in patterns):
+        raise ValueError("it must be a list of paths or URLs, none of them empty")
+    return [_expanded(pattern) for pattern in patterns]
+
+
+def _device(path: str) -> object:
+    try:
+        return os.stat(path).st_dev
+    except OSError:
+        return path  # the sweep reports it
+
+
 def _schedule(text: str) -> str:
     parse_schedule(text)
     return " ".join(text.split())
@@ -78,7 +92,7 @@ class Root(Policy):
     allow_empty: bool = False
     purge_versions: bool = False
     slurm: bool = True
-    references: Annotated[Globs, AfterValidator(lambda urls: tuple(_expanded(urls)))] = ()
+    references: Annotated[tuple[str, ...], BeforeValidator(_patterns)] = ()
     max_requests_per_second: Annotated[float, Field(gt=0)] | None = None
     schedule: Annotated[str, AfterValidator(_schedule)] = "every 1h"
     storage_options: Options = Field(default_factory=dict, repr=False)
@@ -129,6 +143,12 @@ class Config(Settings):
             if contains(outer.location, inner.location):
                 raise ValueError(
                     f"the roots {outer.location} and {inner.location} overlap. Keep one of them"
+                )
+            both = [r for r in (outer, inner) if r.budget and r.budget.high.unit == "%"]
+            if len(both) == 2 and _device(outer.location) == _device(inner.location):
+                raise ValueError(
+                    f"{outer.location} and {inner.location} share a filesystem, and each would "
+                    "free all of its excess. Give only one a budget in %"
                 )
         log = canonical(self.audit_log)
         for root in self.roots:

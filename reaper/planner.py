@@ -110,7 +110,9 @@ async def make_plan(root: Root, scanner: Scanner, scope: Scope) -> Plan:
         runs = await scanner.measure(runs, unsure)
     verdicts = [*unfinished.values(), *decision.verdicts]
     problems = scan.problems + lapsed.problems + decision.problems
+    verdicts = [
+        v.because("paused") if v.deletes and (scan.paused or v.run.paused) else v for v in verdicts
+    ]
     if scan.paused:
-        verdicts = [v.because("paused") if v.deletes else v for v in verdicts]
         lapsed = Lapsed()
     return Plan(root, now, verdicts, lapsed, problems, scan.passed_over, scan.paused)

@@ -27,7 +27,7 @@ class RootSweep:
         self._root, self._audit, self._memory = root, audit, memory or Memory(root)
         self._results: list[Result] = []
         self._problems: list[str] = []
-        self._notes: list[str] = []
+        self._notes = root.warnings()
         self._started = time.monotonic()
 
     @contextmanager
@@ -101,9 +101,11 @@ class RootSweep:
             report.results = [results[path] for path in sorted(results)]
             report.problems = plan.problems + self._problems
             report.now, report.passed_over = plan.now, plan.passed_over
-            report.paused = plan.paused or any(r.verdict.reason == "paused" for r in self._results)
+            report.paused = plan.paused or any(r.verdict.reason == "paused" for r in report.results)
             if report.paused:
-                report.notes.append(f"Deletion is paused. Remove {PAUSE} from the root to go on.")
+                report.notes.append(
+                    f"Deletion is paused. To go on, remove {PAUSE} from in or above the runs."
+                )
         elif not report.problems:
             report.notes.append("The sweep was stopped before the scan was complete.")
         report.seconds = time.monotonic() - self._started

@@ -167,7 +167,7 @@ class Run:
     newest: float
     objects: int = 0
     bytes: int = 0
-    data_objects: int = 0  # with uploads, and without pins and heartbeats
+    data_objects: int | None = None  # with uploads, and without pins and heartbeats
     # False where the listing jumped past the run: the figures above are then lower bounds.
     measured: bool = True
     newest_mtime: float | None = None  # only on disk, and only if ctime made `newest` later
@@ -178,6 +178,7 @@ class Run:
     referenced_by: str | None = None
     doubt: str | None = None
     directory_owner: str | None = None
+    paused: bool = False
     # Whether the context holds something, such as a directory entry, that outlives its runs.
     context_lingers: bool = False
 

@@ -35,6 +35,7 @@ def test_samples_load_and_ship_as_dry_runs(sample):
         (["s4://bucket", *NOW], 'unknown URL scheme "s4"'),
         (["ROOT/a", *NOW], "overlap"),
         (["--layout", "a/b", *NOW], "not a layout"),
+        (["--layout", "job-{SLURM_JOB_ID}", *NOW], "Did you mean {slurm_job_id}?"),
         (["--keep-last", "0"], "keep_last"),
         (["--age-from", "atime", *NOW], "mtime"),
         (["--shard", "2/2", *NOW], "from 0 to N-1"),
@@ -175,3 +176,13 @@ def test_dead_mount_stops_neither_the_other_roots_nor_the_exit(disk, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, disk.keys()) == (1, [])
     assert "no answer" in done.stderr
+
+
+def test_two_percentage_budgets_on_one_filesystem_are_refused(disk, cli, write_config, tmp_path):
+    roots = [
+        root_table(disk, url=url, budget={"high": "90%"}) for url in (disk.url, f"{disk.url}2")
+    ]
+    os.mkdir(roots[1]["url"])
+    done = cli("sweep", "--config", write_config(tmp_path / "r.toml", {"roots": roots}))
+    assert done.code == 2
+    assert "share a filesystem" in done.err

@@ -1,5 +1,7 @@
 """Which directories are runs. Each case runs on a tree and on a flat key space."""
 
+import json
+
 import pytest
 
 from tests.support.runs import CUBED, TEMPLATE, manifest, run_files, sweep_site, verdicts
@@ -107,3 +109,50 @@ def test_big_run_whose_manifest_sorts_late_is_recognised_and_deleted_whole(site)
     site.put_many(early | run_files("run"))
     assert gone(sweep_site(site)) == ["run"]
     assert site.keys() == []
+
+
+@pytest.mark.parametrize("layout", ["{context_id}/tmp/{compute_id}", "{context_id}/job-{n}"])
+def test_arrays_do_not_claim_a_context_whose_other_contents_do_not_fit(site, layout):
+    files = under("thesis", STOCK) | {"thesis/src/main.py": b"x", "out.zarr/zarr.json": b"{}"}
+    site.put_many(files)
+    report = sweep_site(site, layout=layout)
+    assert (report.results, site.snapshot()) == ([], files)
+    assert report.passed_over
+
+
+@pytest.mark.parametrize("layout", ["{user}/{compute_id}", "{user}/" + TEMPLATE])
+def test_zarr_store_above_the_run_level_is_not_cut_up(site, layout):
+    site.put_many({"out.zarr/zarr.json": b"{}", "out.zarr/c/0/0": b"x"})
+    assert set(verdicts(sweep_site(site, layout=layout)).values()) == {("kept", "unreadable")}
+
+
+def test_root_inside_a_run_is_doubt(site):
+    site.put_many(run_files("c/r", "running") | under(f"c/r/work/{CUBED}", STOCK))
+    assert verdicts(sweep_site(site, url=site.url + "/c/r/work")) == {CUBED: ("kept", "unreadable")}
+
+
+def test_auto_leaves_cubeds_diagnostics_and_named_results(site):
+    stamp = "compute-20260101T101010"
+    site.put_many({f"history/{stamp}.123456/plan.csv": b"x", f"out/{stamp}-final.zarr/c/0": b"x"})
+    assert gone(sweep_site(site)) == []
+
+
+@pytest.mark.parametrize("root", ["", "/paused", "/paused/c"])
+def test_pause_holds_whichever_directory_is_swept(site, root):
+    run = "paused/c/r" if root else "paused/r"
+    site.put_many(run_files(run) | {"paused/.reaper-pause": b""})
+    report = sweep_site(site, url=site.url + root)
+    assert (list(verdicts(report).values()), report.paused) == ([("kept", "paused")], True)
+
+
+def test_empty_run_takes_no_keep_last_place(site):
+    site.put("c/real/x", age=9e5)
+    site.put("c/empty/.reaper-keep", b'{"until": "2020-01-01T00:00:00Z"}')
+    assert gone(sweep_site(site, layout=TEMPLATE, rules=[{"keep_last": 1}])) == ["c/empty"]
+
+
+def test_reference_set_keeps_the_run_that_it_lies_in(site):
+    refs = json.dumps({"x/0": [f"{site.url}/c/data/a.nc", 0, 1]})
+    site.put_many({"c/index/refs.json": refs, "c/data/a.nc": b"x", "c/other/x": b"x"})
+    report = sweep_site(site, layout=TEMPLATE, references=[f"{site.url}/c/index/*.json"])
+    assert gone(report) == ["c/other"]

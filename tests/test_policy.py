@@ -93,3 +93,21 @@ def test_keep_last_ranks_in_each_context_and_gives_no_place_to_a_protected_run()
 def test_keep_last_ranks_in_the_root_where_there_is_no_context():
     runs = [run("1", 40), run("2", 30), run("3", 2)]
     assert reasons(runs, WEEK | {"keep_last": 2}) == ["expired", "keep_last", "not_expired"]
+
+
+def test_keep_rule_covers_running_runs_too():
+    rules = {"match": {"owner": "ana"}, "keep": True}, {"match": {"state": "running"}, **WEEK}
+    assert reasons([run(manifest=Manifest("running", owner="ana"))], *rules) == ["kept_by_rule"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "said"),
+    [
+        ([WEEK, {"match": {"owner": "ana"}, "keep": True}], ["Move it up."]),
+        ([{"evict_after": "1d"}], ["without a budget."]),
+        ([WEEK, {"match": {"state": "running"}, **WEEK}], []),
+    ],
+)
+def test_rule_that_cannot_do_its_job_is_pointed_out(rules, said):
+    warnings = validate(Policy, {"rules": rules}).warnings()
+    assert all(text.endswith(end) for text, end in zip(warnings, said, strict=True))

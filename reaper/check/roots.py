@@ -30,6 +30,8 @@ def next_sweeps(root: Root, timezone: str) -> list[str]:
 
 async def check_root(config: Config, root: Root, subject: Subject, *, write: bool) -> None:
     memory = Memory(root)
+    for warning in root.warnings():
+        subject.add("rules", "warning", warning)
     with subject.trying("list"):
         async with open_scanner(root, memory, Scope()) as scanner:
             await _check_listing(config, root, scanner, memory, subject)

@@ -26,7 +26,7 @@ _REASONS = {
     "over_budget": "the root is over its budget, and it is among the oldest that may go",
     "deferred": "older runs fill max_per_sweep",
     "unfinished": "its deletion was cut off, so it is not whole",
-    "paused": "deletion is paused in this root",
+    "paused": "deletion is paused here",
 }
 
 

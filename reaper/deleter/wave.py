@@ -73,7 +73,7 @@ class Wave:
     async def _recheck(self, spool: Spool) -> dict[str, str]:
         """Step 2. Returns the path of the run that each spooled folder belongs to."""
         verdicts = list(self._open.values())
-        runs, paused = await self._scanner.look_again([v.run.place for v in verdicts], spool.add)
+        runs = await self._scanner.look_again([v.run.place for v in verdicts], spool.add)
         now = self._store.now()
         for verdict, run in zip(verdicts, runs, strict=True):
             fresh = replace(verdict, run=run, state=run.state(now))
@@ -85,7 +85,7 @@ class Wave:
             elif now - run.newest < _age_needed(verdict):
                 # Only the notice shows the clock of a network filesystem, which may be behind.
                 self._settle(fresh.because("not_expired", "by the store's clock"), "kept")
-            elif paused:
+            elif run.paused:
                 self._settle(fresh.because("paused"), "kept")
         named = (Named(run.path, run.place.context, run.newest, run.data_objects) for run in runs)
         self._notice = replace(self._notice, runs=tuple(named))

@@ -75,10 +75,8 @@ class Filter(Settings):
 
     def fits(self, row: Row) -> bool:
         verdict = row.result.verdict
-        # A rule passes over running runs unless it names them. A question does not.
-        state = verdict.state if self.match.state else "unknown"
         return (
-            self.match.fits(verdict.run, state)
+            self.match.fits(verdict.run, verdict.state)
             and (not self.older_than or row.now - verdict.run.newest >= self.older_than)
             and (self.larger_than is None or verdict.run.bytes > self.larger_than)
             and (self.reason is None or verdict.reason in self.reason)

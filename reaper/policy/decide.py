@@ -108,7 +108,8 @@ def _ranked(verdicts: Iterable[Verdict]) -> list[list[Verdict]]:
     """The runs of each `keep_last` rule in each context, newest first."""
     groups: dict[tuple[int, str], list[Verdict]] = defaultdict(list)
     for verdict in verdicts:
-        if verdict.rule and verdict.rule.keep_last:
+        # An empty run is not what anyone means to keep.
+        if verdict.rule and verdict.rule.keep_last and verdict.run.data_objects != 0:
             groups[id(verdict.rule), verdict.run.place.context].append(verdict)
     return [sorted(group, key=oldest_first, reverse=True) for group in groups.values()]
 

@@ -38,11 +38,9 @@ class Match(Settings):
     labels: dict[str, Globs] | None = None
 
     def fits(self, run: Run, state: State) -> bool:
-        # A run that says it is running, and gives no way to check, must be asked for by name.
-        if state not in self.state if self.state else state == "running":
-            return False
         return (
-            _fits(run.owner, self.owner)
+            (self.state is None or state in self.state)
+            and _fits(run.owner, self.owner)
             and _fits(run.place.context_id, self.context_id)
             and _fits(run.place.compute_id, self.compute_id)
             and all(_fits(run.labels.get(k), globs) for k, globs in (self.labels or {}).items())
@@ -71,6 +69,11 @@ class Rule(Settings):
         if not self.keep and not deletes:
             raise ValueError("the rule says nothing. Give older_than, keep_last or keep = true")
         return self
+
+    def fits(self, run: Run, state: State) -> bool:
+        # A run that says it is running, and gives no way to check, is deleted only by name.
+        unasked = state == "running" and self.match.state is None and not self.keep
+        return not unasked and self.match.fits(run, state)
 
     @property
     def lifetime(self) -> float | None:
@@ -162,4 +165,15 @@ class Policy(Settings):
         return self
 
     def rule_for(self, run: Run, state: State) -> Rule | None:
-        return next((rule for rule in self.rules if rule.match.fits(run, state)), None)
+        return next((rule for rule in self.rules if rule.fits(run, state)), None)
+
+    def warnings(self) -> list[str]:
+        """Rules that are valid, but cannot do what they seem to."""
+        found = []
+        for index, rule in enumerate(self.rules):
+            covered = any(earlier.match == Match() for earlier in self.rules[:index])
+            if covered and "running" not in (rule.match.state or ()):
+                found.append(f'The rule "{rule.title}" follows one that matches all. Move it up.')
+            if rule.evict_after is not None and rule.older_than is None and not self.budget:
+                found.append(f'The rule "{rule.title}" deletes nothing without a budget.')
+        return found

@@ -21,7 +21,7 @@ from reaper.runs import (
     is_pin,
 )
 from reaper.scanner.evidence import Look
-from reaper.scanner.layouts import CUBED_CONTEXT
+from reaper.scanner.layouts import COMPUTE, CUBED_CONTEXT
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Entry, Store
 from reaper.stores.urls import join
@@ -83,14 +83,18 @@ class Surroundings:
             names = {key.removesuffix("/"): key for key in files.keys + folders}
             keys = [key for name, key in names.items() if is_pin(name)]
             pins = [await read_pin(view, key, join(view.url, key)) for key in keys]
-            is_run = f"{view.url} is itself a run, not a root. Sweep the directory above it"
+            is_run = f"the root is or lies inside the run {view.url}. Sweep a directory above it"
             return cls(tuple(pins), PAUSE in names, is_run if MANIFEST in names else None)
 
         try:
             seen = await each(look, [store, *store.above()], 8)
         except Doubt as error:
             return cls(doubt=f"cannot look for pins in and above the root: {error}")
-        return replace(seen[0], pins=tuple(pin for one in seen for pin in one.pins))
+        return cls(
+            tuple(pin for one in seen for pin in one.pins),
+            any(one.paused for one in seen),
+            next((one.doubt for one in seen if one.doubt), None),
+        )
 
 
 class Describer:
@@ -114,6 +118,7 @@ class Describer:
         above = [(f, self._tallies[f]) for f in folders_above(place.path) if f in self._tallies]
         context = self._tallies.get(place.context + "/") if place.context else None
         heartbeats = [e.time for e in tally.markers if e.key.endswith("/" + HEARTBEAT)]
+        markers = [*tally.markers, *(e for f, outer in above if f for e in outer.markers)]
         newest = tally.newest or max((entry.time for entry in tally.markers), default=0)
         run = Run(
             place,
@@ -125,6 +130,7 @@ class Describer:
             newest_mtime=tally.newest_mtime if 0 < tally.newest_mtime < newest else None,
             heartbeat=max(heartbeats, default=None),
             directory_owner=None if tally.uid is None else _user_name(tally.uid),
+            paused=self._around.paused or any(e.key.endswith("/" + PAUSE) for e in markers),
             context_lingers=bool(context and (context.is_entry or context.markers)),
         )
         try:
@@ -132,7 +138,6 @@ class Describer:
                 run = replace(run, manifest=await self._manifests.read(self._store, entry))
             if doubt := self._doubt(place, tally, above):
                 raise Doubt(doubt)
-            markers = [*tally.markers, *(e for f, outer in above if f for e in outer.markers)]
             pins = [await self._pin(e.key) for e in markers if any(map(is_pin, e.key.split("/")))]
             if pins or self._around.pins:
                 run = replace(run, pins=(*pins, *self._around.pins))
@@ -154,11 +159,15 @@ class Describer:
         for folder, outer in above:
             if outer.marker(folder + MANIFEST):
                 return f'it lies inside the run "{folder}", so the layout is probably wrong'
-        in_context = CUBED_CONTEXT.fullmatch(self._store.prefix[:-1].rpartition("/")[2])
-        if (in_context and place.path.startswith("array-")) or (
-            above and above[0][0] == "" and above[0][1].is_zarr and not in_context
-        ):
-            return "the root is itself a Cubed context or a Zarr store. Sweep the one above it"
+        name = place.path.rpartition("/")[2]
+        if tally.marker(place.folder + MANIFEST) or COMPUTE.fullmatch(name):
+            return None
+        for folder, outer in above:
+            if outer.is_zarr and not CUBED_CONTEXT.fullmatch(name):
+                return f'it is part of the Zarr store "{folder or "."}". Check the root and layout'
+        root_name = self._store.prefix[:-1].rpartition("/")[2]
+        if CUBED_CONTEXT.fullmatch(root_name) and place.path.startswith("array-"):
+            return "the root is itself a Cubed context. Sweep the directory above it"
         return None
 
     async def _pin(self, key: str) -> Pin:

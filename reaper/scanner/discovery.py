@@ -59,7 +59,8 @@ class Discovery(Census):
             not self._layout.auto
             or len(names) < self._layout.depth
             or tally.marker(folder + MANIFEST)
-            or COMPUTE.fullmatch(names[-1])
+            # Cubed's diagnostics are saved as history/compute-<timestamp>, and are no scratch.
+            or (COMPUTE.fullmatch(names[-1]) and names[0] != "history")
             or CUBED_CONTEXT.fullmatch(names[-1])
         )
         return self._layout.place(names) if recognised else None
@@ -126,7 +127,7 @@ class Discovery(Census):
         for child in inner:
             self._collect(child, children, found)
         if folder and before == (len(found.runs), found.passed_over):
-            found.passed_over += bool(tally.objects and self._layout.auto)
+            found.passed_over += tally.data_objects > 0
         if tally.doubt:
             found.problems.append(f"runs under {folder or 'the root'} may be missed: {tally.doubt}")
 

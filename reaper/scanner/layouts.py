@@ -12,8 +12,9 @@ CUBED_CONTEXT = re.compile(
     r"(?:cubed|context)-\d{8}T\d{6}-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.ASCII
 )
 CUBED_ARRAY = re.compile(r"array-\d{3,}", re.ASCII)
-COMPUTE = re.compile(r"compute-\d{8}T\d{6}(?:[._-].*|\d*)", re.ASCII)
+COMPUTE = re.compile(r"compute-\d{8}T\d{6}(?:\.?\d+)?(?:[-_][0-9a-f-]+)?", re.ASCII)
 _FIELD = re.compile(r"\{([A-Za-z_]\w*)\}", re.ASCII)
+_SPECIAL = {name.replace("_", ""): name for name in ("context_id", "compute_id", "slurm_job_id")}
 
 
 class Layout:
@@ -34,11 +35,22 @@ class Layout:
                 f'"{text}" is not a layout. Write "auto", or a path of distinct {{fields}} and '
                 'plain names, such as "{context_id}/{compute_id}"'
             )
+        for field in fields:
+            meant = _SPECIAL.get(field.lower().replace("_", ""), field)
+            if meant != field:
+                raise ValueError(f"{{{field}}} would be only a label. Did you mean {{{meant}}}?")
         self.depth = len(levels)
         self._patterns = [_pattern(level) for level in levels]
         # How many names make a context's path; 0 where runs have no context above them.
         self.context_depth = next(
             (n for n, level in enumerate(levels[:-1], 1) if "{context_id}" in level), 0
+        )
+        # Whether every directory in a context is a run that only its age and markers protect.
+        self._claims_contexts = (
+            not self.auto
+            and self.context_depth == self.depth - 1
+            and _FIELD.fullmatch(levels[-1]) is not None
+            and levels[-1] != "{slurm_job_id}"
         )
 
     def fits(self, names: Sequence[str]) -> bool:
@@ -69,7 +81,7 @@ class Layout:
 
     def may_hold_arrays(self, names: Sequence[str]) -> bool:
         """Whether arrays directly in this directory, above the run level, make it one run."""
-        is_context = not self.auto and len(names) == self.context_depth
+        is_context = self._claims_contexts and len(names) == self.context_depth
         return is_context or bool(CUBED_CONTEXT.fullmatch(names[-1]))
 
     def unit(self, names: Sequence[str]) -> str | None:

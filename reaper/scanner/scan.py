@@ -105,14 +105,14 @@ class Scanner:
         """`runs`, with `some` of them listed again, whole."""
         if not some:
             return runs
-        fresh, _ = await self.look_again([run.place for run in some])
+        fresh = await self.look_again([run.place for run in some])
         by_path = {run.path: run for run in fresh}
         return [by_path.get(run.path, run) for run in runs]
 
     async def look_again(
         self, places: Sequence[Place], collect: Collector | None = None
-    ) -> tuple[list[Run], bool]:
-        """These runs as they are now, whole and with fresh evidence, and whether to pause."""
+    ) -> list[Run]:
+        """These runs as they are now, whole and with fresh evidence."""
         folders = [place.folder for place in places]
         census = _Recount(folders, collect)
         async with task_group() as tasks:
@@ -121,8 +121,7 @@ class Scanner:
         describer = Describer(
             self.store, census.tallies, around, self._manifests, self._evidence.look()
         )
-        runs = await each(lambda p: describer.describe(p, census.tally(p.folder)), places, READERS)
-        return runs, around.paused
+        return await each(lambda p: describer.describe(p, census.tally(p.folder)), places, READERS)
 
     async def count(
         self, folders: Sequence[str], collect: Collector | None = None

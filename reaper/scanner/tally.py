@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from reaper.runs import MANIFEST, RESERVED, TEMPORARY, ZARR_METADATA, is_claim, is_pin
+from reaper.runs import MANIFEST, PAUSE, RESERVED, TEMPORARY, ZARR_METADATA, is_claim, is_pin
 from reaper.stores.base import Entries, Entry, escaping
 from reaper.stores.listing import end_of
 
@@ -21,7 +21,7 @@ class Tally:
     data_objects: int = 0  # with uploads, and without pins, heartbeats and directories
     # By mtime, since mending rights or removing another link to a file moves its ctime.
     newest_data: float | None = None
-    markers: tuple[Entry, ...] = ()  # manifests, heartbeats and pins, at any depth
+    markers: tuple[Entry, ...] = ()  # manifests, heartbeats, pins and pauses, at any depth
     uploads: tuple[Entry, ...] = ()
     doubt: str | None = None
     partial: bool = False
@@ -60,7 +60,7 @@ class Tally:
         for index, key in enumerate(entries.keys):
             names = key[len(folder) :].split("/") if RESERVED in key else [""]
             pinning = any(map(is_pin, names))
-            if pinning or names[-1] == MANIFEST or is_claim(names[-1]):
+            if pinning or names[-1] in (MANIFEST, PAUSE) or is_claim(names[-1]):
                 self.markers += (entries.row(index),)
             if not pinning and not names[-1].startswith(TEMPORARY):
                 times.append(entries.times[index])

@@ -108,6 +108,8 @@ class PlainStore(Store):
         async def visit(prefix: str) -> None:
             try:
                 files, folders = await self.level(prefix)
+                if not files.keys and not folders and prefix.endswith("/"):
+                    await self._confirm_empty(prefix)
             except StoreError as error:
                 return sink.fail(prefix, str(error))
             sink.add(files)
@@ -118,6 +120,12 @@ class PlainStore(Store):
         async with task_group() as tasks:
             for prefix in prefixes:
                 tasks.create_task(visit(prefix))
+
+    async def _confirm_empty(self, folder: str) -> None:
+        """Some filesystems, FTP's among them, report any failure as "not found"."""
+        missing = await self._call(partial(self._ls, folder)) is None
+        if missing and folder in (await self.level(folder[:-1])).folders:
+            raise StoreError(f'"{folder}" exists, but cannot be listed')
 
     async def read(self, key: str, limit: int) -> bytes | None:
         def fetch() -> bytes:

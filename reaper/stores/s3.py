@@ -60,9 +60,10 @@ class S3Store(BucketStore):
             "read_timeout": 45,
             "parameter_validation": False,
             "user_agent": "reaper",  # botocore otherwise builds one anew for each request
-        } | self._options.get("config_kwargs", {})
-        options = self._options | {"config_kwargs": config, "cache_regions": False}
+        }
         try:
+            config |= self._options.get("config_kwargs", {})
+            options = self._options | {"config_kwargs": config, "cache_regions": False}
             self._fs = s3fs.S3FileSystem(**options, asynchronous=True, skip_instance_cache=True)
             async with asyncio.timeout(60):
                 self.client = await self._fs.set_session()

@@ -70,7 +70,7 @@ def no_second_listing(patch):
             return await look_again(self, places)
         await self.count([place.folder for place in places], collect)
         runs = {run.path: run for run in self.remembered.runs}
-        return [runs[place.path] for place in places], False
+        return [runs[place.path] for place in places]
 
     patch.setattr(Scanner, "scan", remember)
     patch.setattr(Scanner, "look_again", recall)

@@ -72,7 +72,14 @@ class ReferenceSets:
                     raise BadSet("matches nothing. Correct it, or take it out of references.")
                 listed = {join(source.url, part.file.key): part.file for part in parts}
                 paths = await self._read_files(source, listed, self._known[pattern], room)
-        return [(redact(p.set_url), paths[join(source.url, p.file.key)]) for p in parts]
+        urls = [(redact(part.set_url), join(source.url, part.file.key)) for part in parts]
+        return [(name, paths[url] + self._own_paths(url)) for name, url in urls]
+
+    def _own_paths(self, url: str) -> tuple[str, ...]:
+        """A set keeps the run that it lies in, or its targets would be free a sweep later."""
+        if scheme_of(url) != scheme_of(self._root_url):
+            return ()
+        return tuple(self._remote.paths(url) if self._remote else local_paths(url))
 
     async def _read_files(
         self, source: Source, listed: dict[str, File], known: dict[str, _Known], room: int
