@@ -175,8 +175,10 @@ def minio(peers):
         return print("  minio is missing; `.ci/install bench` supplies it")
     with tempfile.TemporaryDirectory() as folder, Minio(Path(folder)) as server:
         work = MinioWork(S3Site(server), 20, 500)
-        work.reaper(ages=("--older-than", "0s", "--min-age", "0s"))
+        ages = ("--older-than", "0s", "--min-age", "0s")
+        work.reaper(ages=ages)
         if peers:
             work.s5cmd()
             work.rclone()
             work.fsspec("s3fs.rm")
+            work.reaper("reaper again, after the others", ages)
