@@ -68,6 +68,8 @@ def validate(kind: type[S], data: object, source: str = "") -> S:
         return kind.model_validate(data)
     except ValidationError as errors:
         error = errors.errors()[0]
+    except UnicodeEncodeError as fault:  # pydantic cannot word an error about such text
+        raise ConfigError(f"{source or 'a setting'} is not valid UTF-8: {fault.object!a}") from None
     steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in error["loc"]]
     problem = {
         "missing": "this key is required",

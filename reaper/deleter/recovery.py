@@ -1,6 +1,7 @@
 """Finds the deletions that were cut off, from the notices that their sweeps left."""
 
 import os
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -26,13 +27,14 @@ class Lapsed:
     litter: list[str] = field(default_factory=list)  # keys under which nothing was deleted
     problems: list[str] = field(default_factory=list)
     written: dict[str, float] = field(default_factory=dict)  # by key
+    listed: float = 0  # the host's time just before the notices were listed
 
 
 async def find_lapsed(
     scanner: Scanner, runs: Mapping[str, Run], is_mine: Callable[[str], bool]
 ) -> Lapsed:
     """Only reads. `runs` are those of the scan; `is_mine` picks notices by their first run."""
-    store, lapsed = scanner.store, Lapsed()
+    store, lapsed = scanner.store, Lapsed(listed=time.time())
     try:
         files = (await store.level(NOTICES)).files
     except Doubt as error:
@@ -40,7 +42,7 @@ async def find_lapsed(
     for index, (key, _, written, _) in enumerate(files.rows()):
         # Anyone may be able to write here, so a notice of another user authorises nothing.
         foreign = files.uids is not None and files.uids[index] != os.geteuid()
-        if foreign or key == NOTICES or not _has_lapsed(store, written):
+        if foreign or key == NOTICES or not _had_lapsed(store, written, lapsed.listed):
             continue
         lapsed.written[key] = written
         try:
@@ -66,15 +68,16 @@ async def confirm_lapsed(store: Store, lapsed: Lapsed, sweep_id: str) -> Lapsed:
     probe = Notice(f"{sweep_id}-clock", "checking", ())
     await store.write(probe.key, probe.encode())
     await store.remove(probe.key)
-    live = {key for key, written in lapsed.written.items() if not _has_lapsed(store, written)}
+    live = {k for k, when in lapsed.written.items() if not _had_lapsed(store, when, lapsed.listed)}
     return Lapsed(
         [old for old in lapsed.unfinished if old.notice.key not in live],
         [key for key in lapsed.litter if key not in live],
     )
 
 
-def _has_lapsed(store: Store, written: float) -> bool:
-    return store.clock() - written >= LAPSE_SECONDS
+def _had_lapsed(store: Store, written: float, listed: float) -> bool:
+    """As of the listing. One that was live then may have been rewritten since it was read."""
+    return listed + store.skew - written >= LAPSE_SECONDS
 
 
 async def _assess(scanner: Scanner, notice: Notice, runs: Mapping[str, Run]) -> Unfinished:

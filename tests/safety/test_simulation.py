@@ -50,6 +50,10 @@ def test_no_schedule_breaks_a_promise(capsys):
     assert counts["pins granted"] < counts["pins tried"]
 
 
+def test_notice_read_while_it_was_live_is_not_removed_after_a_stall():
+    assert Schedule(20906).play()["stalls"]
+
+
 def test_a_seed_gives_the_same_schedule_again():
     for seed in range(20):
         first, second = Schedule(seed), Schedule(seed)
