@@ -24,11 +24,12 @@ def daemon(
     import logging
 
     from reaper.config import load_config
-    from reaper.daemon.apart import leave
+    from reaper.daemon.apart import leave, share_one_heap
     from reaper.daemon.service import serve
     from reaper.logs import log
 
     log.set_level(logging.DEBUG if verbose else logging.INFO)
+    share_one_heap()
 
     async def main() -> None:
         await serve(lambda: load_config(config, dry_run=dry_run or None))

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 _MODULES = {"s3": "reaper.stores.s3", "gs": "reaper.stores.gcs"}
 _MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
+_M_ARENA_MAX = -8
 
 
 class Apart(Generic[T]):
@@ -64,6 +65,12 @@ def _release_memory() -> None:
     gc.collect()
     if _MALLOC_TRIM:
         _MALLOC_TRIM(0)
+
+
+def share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and trims only the first one's end."""
+    if _MALLOC_TRIM:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _tell(loop: asyncio.AbstractEventLoop, callback: Callable[..., None], *values: object) -> None:
