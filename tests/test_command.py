@@ -186,3 +186,13 @@ def test_two_percentage_budgets_on_one_filesystem_are_refused(disk, cli, write_c
     done = cli("sweep", "--config", write_config(tmp_path / "r.toml", {"roots": roots}))
     assert done.code == 2
     assert "share a filesystem" in done.err
+
+
+def test_verbose_names_the_directories_that_were_passed_over(disk, cli):
+    disk.put_many(run_files("a/run") | run_files("a/notes", None) | {"papers/draft": b"x"})
+    quiet, verbose = (cli("sweep", disk.url, *NOW, "--dry-run", *flag) for flag in ([], ["-v"]))
+    events = [json.loads(line) for line in verbose.err.splitlines()]
+    named = [event["directory"] for event in events if event["event"] == "passed_over"]
+    assert sorted(named) == ["a/notes", "papers"]
+    assert "Passed over 2 directories" in quiet.out
+    assert "papers" not in quiet.err

@@ -31,7 +31,7 @@ def run(
         str, Option(metavar="TIME", help="How often to show life. Five missed beats end it.")
     ] = "60s",
 ) -> None:
-    """Run a command in a new run, which no sweep deletes while the command lives.
+    """Run a command in a new run, and keep that alive until it ends.
 
     The command finds the run in $REAPER_RUN_DIR. Signals and the exit status are passed on.
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from reaper.runs import MANIFEST, Place, folders_above, is_pin
+from reaper.runs import MANIFEST, RESERVED, Place, folders_above, is_pin
 from reaper.scanner.layouts import COMPUTE, CUBED_ARRAY, CUBED_CONTEXT, Layout
 from reaper.scanner.tally import Census, Tally
 
@@ -15,7 +15,7 @@ WORTH_SKIPPING = 500
 @dataclass
 class Found:
     runs: list[tuple[Place, Tally]] = field(default_factory=list)
-    passed_over: int = 0  # directories that are no run and lead to none
+    passed_over: list[str] = field(default_factory=list)  # folders that lead to no run
     problems: list[str] = field(default_factory=list)  # places where runs may have been missed
 
 
@@ -108,9 +108,10 @@ class Discovery(Census):
         names = folder.split("/")[:-1]
         tally = self.tallies.get(folder) or Tally()
         inner = children.get(folder, [])
-        before = len(found.runs), found.passed_over
+        before = len(found.runs), len(found.passed_over)
         if not self._layout.fits(names):
-            found.passed_over += not names[-1].startswith(".reaper-")
+            if not names[-1].startswith(RESERVED):
+                found.passed_over.append(folder)
             return
         if len(names) == self._layout.depth or (folder and self._is_one_run(folder, tally, inner)):
             if place := self._place(folder, tally):
@@ -120,14 +121,14 @@ class Discovery(Census):
                     tally.absorb(self.tallies.get(descendant) or Tally())
                 found.runs.append((place, tally))
                 return
-            found.passed_over += 1
+            found.passed_over.append(folder)
             # Only where the directory itself was unreadable could its manifest have been missed.
             if tally.is_entry or tally.objects:
                 return
         for child in inner:
             self._collect(child, children, found)
-        if folder and before == (len(found.runs), found.passed_over):
-            found.passed_over += tally.data_objects > 0
+        if folder and tally.data_objects and before == (len(found.runs), len(found.passed_over)):
+            found.passed_over.append(folder)
         if tally.doubt:
             found.problems.append(f"runs under {folder or 'the root'} may be missed: {tally.doubt}")
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from reaper.errors import StoreError
+from reaper.logs import log
 from reaper.runs import RESERVED, Place, Run, folders_above, is_pin
 from reaper.scanner.describe import Describer, ManifestCache, Surroundings
 from reaper.scanner.discovery import Discovery
@@ -59,12 +60,15 @@ class Scanner:
         folders = await self._own_folders(under, shard, census) if shard else under
         await self.store.walk([*folders, *_markers_above(under)], census)
         found = census.finish()
+        for folder in found.passed_over:
+            log.debug("passed_over", root=self.store.url, directory=folder[:-1])
         if shard:
             found.runs = [run for run in found.runs if shard.owns(self.layout, run[0].path)]
         runs = await each(lambda run: describer.describe(*run), found.runs, READERS)
         hasty = [r for r in runs if not (r.measured or r.doubt or (is_kept and is_kept(r)))]
         problems = found.problems + ([around.doubt] if around.doubt and not runs else [])
-        return Scan(await self.measure(runs, hasty), around.paused, found.passed_over, problems)
+        runs = await self.measure(runs, hasty)
+        return Scan(runs, around.paused, len(found.passed_over), problems)
 
     async def _prepare(self, census: Census) -> Surroundings:
         census.watch = self.watch
