@@ -117,18 +117,33 @@ class Wave:
         """Step 4. Returns why for each run that failed."""
         store, guard = self._store, self._lease.check
         self._begun |= set(self._open)
-        now_at = {folder: folder for folder in folders}
         if store.hides and not self._lapsed:
-            now_at = {folder: self._notice.hidden(path) for folder, path in folders.items()}
-            for folder, why in (await store.rename(now_at, guard)).items():
-                del now_at[folder]
-                self._begun.remove(folders[folder])
-                self._settle(self._open[folders[folder]], "failed", f"{why}, so it is untouched")
+            now_at = await self._hide(folders)
+        else:
+            now_at = {folder: folder for folder in folders}
         failed = await erase(store, spool, now_at, guard, self._site.advance)
         emptied = {home: folder for folder, home in now_at.items() if folder not in failed}
         stuck = await store.prune(list(emptied), guard)
         failed |= {emptied[home]: why for home, why in stuck.items()}
         return {folders[folder]: why for folder, why in failed.items()}
+
+    async def _hide(self, folders: dict[str, str]) -> dict[str, str]:
+        """Rename the runs' folders. Returns where each is now, less those that kept their name."""
+        now_at = {folder: self._notice.hidden(path) for folder, path in folders.items()}
+        refused = await self._store.rename(now_at, self._lease.check)
+        # A rename that is sent twice, as NFS may do, can fail although the first took effect.
+        tallies = await self._scanner.count([now_at[folder] for folder in refused])
+        for folder, why in refused.items():
+            hidden, verdict = tallies[now_at[folder]], self._open[folders[folder]]
+            if hidden.doubt:
+                self._settle(verdict, "failed", why)
+            elif hidden.is_entry or hidden.objects:
+                continue
+            else:
+                self._begun.remove(verdict.run.path)
+                self._settle(verdict, "failed", f"{why}, so it is untouched")
+            del now_at[folder]
+        return now_at
 
     async def _verify(self, failed: dict[str, str]) -> None:
         """Step 5: a run is deleted only once a listing shows nothing but markers in it."""

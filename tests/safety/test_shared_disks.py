@@ -1,5 +1,6 @@
 """A disk on which other people make mounts, closed directories and odd files."""
 
+import errno
 import json
 import os
 import shlex
@@ -251,3 +252,20 @@ def test_two_thousand_levels_with_few_descriptors(disk, run_sweep):
         assert os.listdir(disk.path) == []
     finally:
         subprocess.run(["rm", "-rf", disk.path], check=True)  # too deep for pytest's own clean-up
+
+
+@pytest.mark.parametrize("took_effect", [True, False])
+def test_rename_that_reports_an_error_leaves_the_run_whole_or_gone(disk, monkeypatch, took_effect):
+    rename = os.rename
+
+    def unreliable(name, to, **folders):
+        if took_effect or name != "run":
+            rename(name, to, **folders)
+        if name == "run":
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    disk.put_many(RUN)
+    monkeypatch.setattr(os, "rename", unreliable)
+    report = sweep_site(disk)
+    assert verdicts(report) == (DELETED if took_effect else {"a/run": ("failed", "expired")})
+    assert disk.snapshot() == ({} if took_effect else RUN)
