@@ -44,6 +44,15 @@ def folders_above(path: str) -> list[str]:
     return folders
 
 
+class OtherFormat(ValueError):
+    """A file that may be sound, and written by a later Reaper."""
+
+
+def remedy_for(error: ValueError) -> str:
+    """What to do about a manifest that cannot be used."""
+    return "Upgrade Reaper to read it" if isinstance(error, OtherFormat) else "Mend or remove it"
+
+
 def parse_object(data: bytes) -> dict[str, Any]:
     """A JSON object of format 1, in any Unicode encoding. Raises ValueError."""
     try:
@@ -55,7 +64,7 @@ def parse_object(data: bytes) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise ValueError("it is not a JSON object")
     if (version := document.get("format", 1)) not in (1, "1") or version is True:
-        raise ValueError(f"its format is {version!r:.20}, and this Reaper reads only format 1")
+        raise OtherFormat(f"its format is {version!r:.20}, and this Reaper reads only format 1")
     return document
 
 

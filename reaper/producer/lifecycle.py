@@ -23,6 +23,7 @@ from reaper.runs import (
     Manifest,
     label_text,
     parse_object,
+    remedy_for,
 )
 from reaper.stores.base import Store
 from reaper.stores.urls import join
@@ -155,5 +156,6 @@ async def _read(store: Store) -> Document | None:
     try:
         Manifest.parse(data)
     except ValueError as error:
-        raise Doubt(f"cannot use {join(store.url, MANIFEST)}: {error}. Mend or remove it") from None
+        url = join(store.url, MANIFEST)
+        raise Doubt(f"cannot use {url}: {error}. {remedy_for(error)}") from None
     return parse_object(data)

@@ -19,6 +19,7 @@ from reaper.runs import (
     Run,
     folders_above,
     is_pin,
+    remedy_for,
 )
 from reaper.scanner.evidence import Look
 from reaper.scanner.layouts import COMPUTE, CUBED_CONTEXT
@@ -49,7 +50,7 @@ class ManifestCache:
                     raise ValueError(f"it is larger than {MAX_MARKER_BYTES // 1024} KiB")
                 manifest = Manifest.parse(data)
             except ValueError as error:
-                raise Doubt(f"cannot use {MANIFEST}: {error}. Mend or remove it") from None
+                raise Doubt(f"cannot use {MANIFEST}: {error}. {remedy_for(error)}") from None
         if entry.tag:
             self._current[entry] = manifest
         return manifest

@@ -42,6 +42,14 @@ def test_manifest_or_pin_past_its_limit_keeps_the_run(site, data):
     assert site.snapshot() == files
 
 
+def test_manifest_of_a_later_format_keeps_its_run_and_asks_for_an_upgrade(disk):
+    disk.put_many(files := run_files("c/later", format=2))
+    report = sweep_site(disk)
+    assert verdicts(report) == {"c/later": ("kept", "unreadable")}
+    assert "Upgrade Reaper" in report.results[0].verdict.detail
+    assert disk.snapshot() == files
+
+
 def test_huge_files_are_refused_in_bounded_memory(disk):
     disk.put_many(run_files("c/m") | run_files("c/p"))
     for key in ("c/m/.reaper-run.json", "c/p/.reaper-keep", NOTICE):
