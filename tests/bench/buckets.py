@@ -161,9 +161,10 @@ def gcs(peers):
 
 class MinioWork(Work):
     def fill(self):
-        if not self.site.keys():
-            keys = [f"{p}/array-001/c/{n}" for p in self.paths for n in range(self.objects)]
-            self.site.put_many(dict.fromkeys(keys, b"x"))
+        keys = {f"{p}/array-001/c/{n}" for p in self.paths for n in range(self.objects)}
+        # MinIO goes on with the deletes of a tool that was stopped, so look until none is missing.
+        while missing := keys - set(self.site.keys()):
+            self.site.put_many(dict.fromkeys(sorted(missing), b"x"))
 
     def count(self):
         return None, len(self.site.keys())
