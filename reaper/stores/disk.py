@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from operator import attrgetter, itemgetter
+from typing import Any
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _ABSENT = (FileNotFoundError, NotADirectoryError)
@@ -86,7 +87,7 @@ def scan(
     top: Top, jobs: Sequence[Job], budget: int, use_ctime: bool
 ) -> tuple[Columns, Columns, dict[str, str], list[Job]]:
     """List about `budget` entries: files, directories, problems, and the jobs that remain."""
-    files: list[tuple[str, os.stat_result]] = []
+    files: list[tuple[str, int, float, float]] = []
     directories: list[tuple[str, int, float, float, int]] = []
     problems: dict[str, str] = {}
     queue = deque(jobs)
@@ -103,13 +104,15 @@ def scan(
                     queue.extend((prefix, part) for part in later)
                     if not start:
                         directories.append(_directory(folder, descriptor, not names, use_ctime))
-                for name in names:
+                for name in sorted(names):  # which leaves little for the last sort to do
                     try:
                         status = os.lstat(name, dir_fd=descriptor)
                     except FileNotFoundError:
                         continue
                     if status.st_mode & 0o170000 != stat.S_IFDIR:
-                        files.append((folder + name, status))
+                        mtime, ctime = status.st_mtime, status.st_ctime
+                        time = ctime if use_ctime and ctime > mtime else mtime
+                        files.append((folder + name, status.st_size, time, mtime))
                     elif start:
                         directories.append((f"{folder}{name}/", 0, 0.0, 0.0, status.st_uid))
                     else:
@@ -118,15 +121,15 @@ def scan(
                 continue
             except OSError as error:
                 problems[prefix] = f'cannot list "{folder or "."}": {error.strerror}'
-    files.sort(key=itemgetter(0))
-    times = mtimes = [status.st_mtime for _, status in files]
-    if use_ctime:
-        times = [s.st_ctime if s.st_ctime > s.st_mtime else s.st_mtime for _, s in files]
-    sizes = [status.st_size for _, status in files]
-    found: Columns = [key for key, _ in files], sizes, times, mtimes, []
-    columns = [list(column) for column in zip(*sorted(directories), strict=True)] or [[]] * 5
-    folders: Columns = columns[0], columns[1], columns[2], columns[3], columns[4]
-    return found, folders, problems, list(queue)
+    return _columns(files), _columns(directories), problems, list(queue)
+
+
+def _columns(rows: Sequence[tuple[Any, ...]]) -> Columns:
+    """Sorted by key. Files have no fifth value, so their last column is empty."""
+    ordered = sorted(rows, key=itemgetter(0))
+    width = len(rows[0]) if rows else 0
+    columns = [list(map(itemgetter(n), ordered)) if n < width else [] for n in range(5)]
+    return columns[0], columns[1], columns[2], columns[3], columns[4]
 
 
 def _names(descriptor: int, start: str, most: int) -> tuple[list[str], list[str]]:
