@@ -28,9 +28,8 @@ class Remains:
             return False
         if self.namesake is None:
             return self.inside.data_objects == self.named.objects
-        was_hidden = self.inside.is_entry or self.inside.objects
         is_empty_run = self.namesake.is_entry and self.named.objects == 0
-        return not was_hidden and bool(self.namesake.data_objects or is_empty_run)
+        return not self.inside.exists and bool(self.namesake.data_objects or is_empty_run)
 
     @property
     def is_damaged(self) -> bool:

@@ -137,7 +137,7 @@ class Wave:
             hidden, verdict = tallies[now_at[folder]], self._open[folders[folder]]
             if hidden.doubt:
                 self._settle(verdict, "failed", why)
-            elif hidden.is_entry or hidden.objects:
+            elif hidden.exists:
                 continue
             else:
                 self._begun.remove(verdict.run.path)

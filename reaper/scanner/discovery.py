@@ -123,7 +123,7 @@ class Discovery(Census):
                 return
             found.passed_over.append(folder)
             # Only where the directory itself was unreadable could its manifest have been missed.
-            if tally.is_entry or tally.objects:
+            if tally.exists:
                 return
         for child in inner:
             self._collect(child, children, found)

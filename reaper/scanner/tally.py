@@ -30,6 +30,11 @@ class Tally:
     holds_arrays: bool = False
     is_zarr: bool = False
 
+    @property
+    def exists(self) -> bool:
+        """Whether the listing showed the directory, by itself or through an object in it."""
+        return self.is_entry or self.objects > 0
+
     def add(self, folder: str, entries: Entries) -> None:
         keys = entries.keys
         if keys[0] == folder:
