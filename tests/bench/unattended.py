@@ -41,7 +41,7 @@ def references(peers):
 def daemon(peers):
     """1,000 sweeps of a daemon (disk and simulated S3)"""
     readings = endurance.measure()
-    early, last = readings[1], readings[-1]  # the first is from before any sweep
+    early, last = readings[1], readings[-1]  # the first includes the start-up
     growth = last.least_megabytes - early.least_megabytes
     opened = last.least_descriptors - early.least_descriptors
     text = f"{growth:+.1f} MB and {opened:+} descriptors since sweep {early.sweeps}"

@@ -213,7 +213,7 @@ def test_name_of_a_run_that_is_being_deleted_is_not_used_again(disk):
 
 def test_manifest_of_a_later_format_is_not_overwritten(disk):
     disk.put_many(files := run_files("ctx/a", format=2))
-    with pytest.raises(Doubt, match="Upgrade Reaper"), reaper.track(disk.path, resume="ctx/a"):
+    with pytest.raises(Doubt, match=r"format.*Upgrade"), reaper.track(disk.path, resume="ctx/a"):
         pytest.fail("the block ran")
     assert disk.snapshot() == files
 
