@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from reaper.errors import ConfigError, ReaperError
 
 if TYPE_CHECKING:
-    from reaper.keeping import pin
+    from reaper.limited_pin import pin
     from reaper.producer.checks import RunGone
     from reaper.producer.cubed_tracking import track_cubed
     from reaper.producer.pinning import unpin
@@ -27,7 +27,7 @@ __all__ = [
 _MODULES = {
     "RunGone": "producer.checks",
     "TrackedRun": "producer.tracking",
-    "pin": "keeping",
+    "pin": "limited_pin",
     "track": "producer.tracking",
     "track_cubed": "producer.cubed_tracking",
     "unpin": "producer.pinning",

@@ -19,7 +19,7 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 from reaper.config.loading import config_from_flags, load_config
 from reaper.config.settings import Config
 from reaper.errors import AuditError, ConfigError, ReaperError, RestoreError
-from reaper.grace.restore import restore as restore_runs
+from reaper.trash.restore import restore as restore_runs
 from reaper.layouts.shards import Shard
 from reaper.model.reports import Report
 from reaper.sweep.blocking import sweep_in_thread

@@ -3,8 +3,8 @@
 from reaper.check.findings import Checklist
 from reaper.config.notify import OWNER, address
 from reaper.config.settings import Root
-from reaper.grace import messages
-from reaper.grace.delivery import deliver, fault_in, label
+from reaper.warnings import messages
+from reaper.warnings.delivery import deliver, fault_in, label
 
 
 async def check_notify(root: Root, checklist: Checklist, trial_owner: str | None) -> None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
-from reaper.deleter.board import new_spare_store, remove_notices
+from reaper.deleter.fallback_notices import new_spare_store, remove_notices
 from reaper.errors import NoRoom, StoreError
 from reaper.markers.notice import LEASE_SECONDS, Notice
 from reaper.stores.base import Store

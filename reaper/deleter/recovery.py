@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from reaper.deleter.board import list_notices, read_own_notice
+from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.deleter.remains import find_remains
 from reaper.errors import Doubt, NoRoom
 from reaper.layouts.template import Layout

@@ -10,7 +10,7 @@ import re
 import time
 from contextlib import suppress
 
-from reaper.deleter.board import list_notices, read_own_notice
+from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.deleter.recovery import is_leased
 from reaper.errors import Doubt
 from reaper.layouts.shards import Shard

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
-from reaper.deleter.board import remove_notices, spare_stores
+from reaper.deleter.fallback_notices import remove_notices, spare_stores
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.emptying import DueRecord, Emptying
 from reaper.deleter.erase import prune

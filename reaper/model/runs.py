@@ -32,7 +32,7 @@ class Pin:
     reason: str | None = None
     flaw: str | None = field(default=None, compare=False)  # why an `until` was not understood
     is_cut_short: bool = False  # `max_hold` has given it this `until`
-    is_meant: bool = True  # False where it stands for a pause or a flaw, under `max_hold`
+    is_explicit: bool = True  # False where it stands for a pause or a flaw, under `max_hold`
 
     def holds(self, now: float) -> bool:
         return self.until is None or now < self.until

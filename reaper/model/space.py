@@ -51,7 +51,7 @@ class Holding:
 
 
 @dataclass
-class Outside:
+class Unclaimed:
     """What takes space besides a root's runs and its trash."""
 
     unrecognised: Holding = field(default_factory=Holding)  # directories that lead to no run

@@ -61,7 +61,7 @@ def protection(
             until += f" for ever, as its end is unclear ({pin.flaw})" if pin.flaw else ""
             until += " (max_hold)" * pin.is_cut_short
             detail = pin.key + until + (f": {pin.reason}" if pin.reason else "")
-            return "pinned" if pin.is_meant else "held", detail
+            return "pinned" if pin.is_explicit else "held", detail
     if run.is_alive(now):
         return "alive", run.sign_of_life or "its heartbeat is fresh"
     if run.used_by:

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Outside
+from reaper.model.space import Disk, Unclaimed
 from reaper.model.totals import Examples, Volume
 from reaper.model.verdicts import Verdict, Warned, oldest_first
-from reaper.policy.budget import Scales
+from reaper.policy.budget import BudgetUsage
 from reaper.policy.judge import unless_paused
 from reaper.policy.waiting import Waiting
 from reaper.util.pile import Pile
@@ -28,7 +28,7 @@ class Limits:
         disk: Disk | None = None,
         warnings: Mapping[str, Warned] | None = None,
     ) -> None:
-        self._scales = Scales(policy.budgets, disk, as_of or now)
+        self._scales = BudgetUsage(policy.budgets, disk, as_of or now)
         warns = policy.warn_before is not None
         self._wait = Waiting(policy, warnings or {}, now, as_of) if warns else None
         self._cap = policy.max_per_sweep
@@ -85,7 +85,7 @@ class Limits:
             found.append(f'{count} can never fit max_per_sweep, such as "{example}". Raise it')
         return found + [text for account in self._scales.accounts if (text := account.problem())]
 
-    def notes(self, outside: Outside | None = None) -> list[str]:
+    def notes(self, outside: Unclaimed | None = None) -> list[str]:
         """Who else holds too much, which by itself fails no sweep."""
         accounts = self._scales.accounts
         blamed = [each.blame(outside) for each in accounts if outside and each.blames_outside()]

@@ -114,7 +114,7 @@ def put_on(run: Run, holds: Iterable[Hold]) -> None:
             if pin.holds(run.hold_ends):
                 pin = replace(pin, until=run.hold_ends, flaw=None, is_cut_short=True)
             why = "it is a pause" if kind == "pause" else pin.reason
-            pins.append(pin if kind == "pin" else replace(pin, reason=why, is_meant=False))
+            pins.append(pin if kind == "pin" else replace(pin, reason=why, is_explicit=False))
     run.pins = () if run.doubt else tuple(dict.fromkeys(pins))
 
 

@@ -20,7 +20,7 @@ from reaper.scanner.discovery import Discovery
 from reaper.scanner.holds import Holds, doubt, put_on
 from reaper.scanner.manifests import ManifestReader
 from reaper.scanner.outline import Outline
-from reaper.scanner.outside import Unclaimed
+from reaper.scanner.unclaimed import Unclaimed
 from reaper.scanner.recount import Collector, Recount, markers_above
 from reaper.scanner.search import Search
 from reaper.scanner.selection import Leftovers, select_runs

@@ -35,7 +35,7 @@ class StoreSettings:
     # On disk: says of a key whether to give its access time. Without it, none is given.
     counts_read: Callable[[str], bool] | None = None
     # On disk: believe no ordinary user's file in Reaper's own folders, and no date far ahead.
-    is_wary: bool = False
+    distrusts_users: bool = False
 
 
 class Store(ABC):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reaper.config.settings import Root
 from reaper.errors import StoreError
-from reaper.grace.trash import Trash
+from reaper.trash.contents import Trash
 from reaper.model.names import PAUSE
 from reaper.model.reports import RootReport
 from reaper.model.totals import Totals

@@ -7,7 +7,7 @@ from functools import partial
 from reaper.config.settings import Root
 from reaper.errors import StoreError
 from reaper.evidence.witnesses import Evidence
-from reaper.grace.health import Health
+from reaper.warnings.health import Health
 from reaper.layouts.template import Layout
 from reaper.scanner.cache import Cache
 from reaper.scanner.reads import CountsRead

@@ -14,8 +14,8 @@ from reaper.deleter.copies import remove_stale_copies
 from reaper.deleter.rivals import Rivals
 from reaper.deleter.waves import open_deleter
 from reaper.errors import ReaperError
-from reaper.grace.delivery import Notifier
-from reaper.grace.health import tell_health
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.health import tell_health
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult
 from reaper.model.runs import Run
@@ -30,7 +30,7 @@ from reaper.sweep.notes import closing_notes, retention_notes, taken_note, trash
 from reaper.sweep.opening import RootCache, open_scanner, require_root
 from reaper.sweep.publishing import Publisher
 from reaper.sweep.scope import Scope
-from reaper.sweep.telling import Telling
+from reaper.sweep.warning_stage import WarningStage
 from reaper.util.logs import log
 from reaper.util.pile import Pile
 from reaper.util.tasks import in_parts, task_group, to_its_end, until_stopped
@@ -51,7 +51,7 @@ class RootSweep:
         self._cache = cache or RootCache(root)
         self._cache_file = CacheFile(config, root, scope.shard)
         self._assessment: Assessment | None = None
-        self._telling: Telling | None = None
+        self._warning_stage: WarningStage | None = None
         self._publisher: Publisher | None = None
         self._results: Pile[RunResult] = Pile(attrgetter("path"))
         self._report = RootReport(root.location, results=self._results, notes=root.warnings())
@@ -89,7 +89,7 @@ class RootSweep:
             if not only_reads:
                 self._publisher = Publisher(assessment, self._scanner.store, self._scope)
             if root.notify or assessment.warnings:
-                self._telling = Telling(
+                self._warning_stage = WarningStage(
                     assessment, self._scanner, self._scope, self._audit, self._record_kept
                 )
 
@@ -120,9 +120,9 @@ class RootSweep:
         try:
             await self._act(hooks, dry_run=dry_run)
         finally:
-            if self._telling and not dry_run and hooks.stop.is_set():
-                await to_its_end(self._telling.finish(may_send=False), SAVE_SECONDS)
-        if self.root.notify or self._telling:
+            if self._warning_stage and not dry_run and hooks.stop.is_set():
+                await to_its_end(self._warning_stage.finish(may_send=False), SAVE_SECONDS)
+        if self.root.notify or self._warning_stage:
             with self._reporting():
                 await self._tell(hooks, dry_run=dry_run)
         if self._publisher and not dry_run and not hooks.stop.is_set():
@@ -131,11 +131,11 @@ class RootSweep:
 
     async def _tell(self, hooks: Hooks, *, dry_run: bool) -> None:
         may_send = not dry_run and not hooks.stop.is_set()
-        if self._telling:
+        if self._warning_stage:
             if may_send:
-                await self._telling.finish(may_send=True)
-            self._report.notes += self._telling.notes(dry_run=dry_run)
-        self._end_telling()
+                await self._warning_stage.finish(may_send=True)
+            self._report.notes += self._warning_stage.notes(dry_run=dry_run)
+        self._end_warning_stage()
         # A plan covers too little of a root to say whether its sweeps work.
         notifier, found = Notifier(self.root.notify), self._assessment
         if may_send and notifier.has_root_url and not self._scope.filters:
@@ -150,8 +150,8 @@ class RootSweep:
             )
             self._report.problems += notifier.problems()
 
-    def _end_telling(self) -> None:
-        telling, self._telling = self._telling, None
+    def _end_warning_stage(self) -> None:
+        telling, self._warning_stage = self._warning_stage, None
         self._report.problems += telling.close() if telling else []
 
     async def _act(self, hooks: Hooks, *, dry_run: bool) -> None:
@@ -239,7 +239,7 @@ class RootSweep:
         for verdict in verdicts:
             if verdict.deletes:
                 going.append(verdict)
-            elif not (self._telling and self._telling.holds(verdict)):
+            elif not (self._warning_stage and self._warning_stage.holds(verdict)):
                 self._record_kept(verdict)
         return going
 
@@ -248,8 +248,8 @@ class RootSweep:
 
     def _record(self, result: RunResult) -> None:
         self._report.totals.add(result)
-        if self._telling:
-            self._telling.see(result)
+        if self._warning_stage:
+            self._warning_stage.see(result)
         if self._publisher:
             self._publisher.see(result)
         if not self._scope.totals_only:
@@ -265,7 +265,7 @@ class RootSweep:
             await self._cache_file.save(self._cache.entries, however_small=notes_repeats)
 
     def report(self, *, dry_run: bool, told_to_stop: bool) -> RootReport:
-        self._end_telling()
+        self._end_warning_stage()
         report = self._report
         report.dry_run, report.seconds = dry_run, time.monotonic() - self._started
         reasons = report.totals.reasons()

@@ -12,7 +12,7 @@ from reaper.deleter.restoring import is_back
 from reaper.deleter.rivals import Rivals
 from reaper.deleter.waves import open_deleter
 from reaper.errors import ReaperError, StoreError
-from reaper.grace.trash import Trash, read_trash
+from reaper.trash.contents import Trash, read_trash
 from reaper.markers.trash import TrashedRun
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reaper.config.published import PublishedRoot
 from reaper.errors import ConfigError
-from reaper.grace.trash import read_trash
+from reaper.trash.contents import read_trash
 from reaper.markers.published import Search, find_policy
 from reaper.markers.trash import TrashedRun
 from reaper.model.budgets import Amount, Budget

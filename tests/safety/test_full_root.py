@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from reaper.deleter import board, lease, wave
+from reaper.deleter import fallback_notices, lease, wave
 from reaper.deleter.remains import Remains
 from reaper.errors import NoRoom
 from reaper.util.logs import log
@@ -50,7 +50,7 @@ def full_root(monkeypatch):
         return store.above()[-1].inside(SPARE)
 
     monkeypatch.setattr(RenamingStore, "_write", refuse_notices)
-    monkeypatch.setattr(board, "spare_stores", lambda store: [spare(store)])
+    monkeypatch.setattr(fallback_notices, "spare_stores", lambda store: [spare(store)])
     monkeypatch.setattr(lease, "new_spare_store", spare)
     log.set_level(logging.CRITICAL)
     yield

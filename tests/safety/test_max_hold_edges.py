@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from reaper.sweep import squatters
+from reaper.sweep import reserved_names
 from tests.safety.test_max_hold import ANA, GOES, LAYOUTS, give, homes, sweep  # noqa: F401
 from tests.support.evasions import MANIFEST, plant
 from tests.support.interruptions import cut_off
@@ -70,7 +70,7 @@ def test_rival_sweeps_hidden_folder_is_not_taken_for_a_forged_name(disk, is_guar
     cut_off(disk, layout=TEMPLATE, max_hold="90d")
     (hidden,) = (disk.path / "ben").glob(".reaper-gone.*")
     if not is_guarded:
-        monkeypatch.setattr(squatters, "_hidden_by_sweeps", none)
+        monkeypatch.setattr(reserved_names, "_hidden_by_sweeps", none)
     assert sweep(disk, "0s", max_hold="0.001s").ok and hidden.exists() == is_guarded
 
 

@@ -5,7 +5,7 @@ import pytest
 from reaper.deleter import emptying, restoring, trashing
 from reaper.deleter.emptying import Emptying
 from reaper.deleter.trashing import Trashing
-from reaper.grace import trash
+from reaper.trash import contents as trash
 from tests.safety import soak
 from tests.safety.simulation.schedule import Broken, play
 from tests.safety.simulation.trash import TrashSchedule

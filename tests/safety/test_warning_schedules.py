@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from reaper.grace import delivery, warning_records
+from reaper.warnings import delivery
+from reaper.warnings import records as warning_records
 from reaper.model.verdicts import Warned
 from reaper.policy import reconfirm, waiting
 from tests.safety import soak

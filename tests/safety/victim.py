@@ -4,7 +4,7 @@ import os
 import sys
 
 import reaper.cli.sweeping
-import reaper.grace.restore
+import reaper.trash.restore
 import reaper.stores.s3.store
 from reaper.deleter import waves
 from reaper.stores.disk import store as local

@@ -14,7 +14,7 @@ import reaper
 from reaper.layouts.shards import Shard
 from reaper.sweep.scope import Scope
 from reaper.util.units import parse_time
-from tests.grace.test_trash_disks import small  # noqa: F401
+from tests.trash.test_trash_disks import small  # noqa: F401
 from tests.support.accounts import Accounts
 from tests.support.receivers import Webhook
 from tests.support.runs import DAY, many_runs, sweep_site, verdicts

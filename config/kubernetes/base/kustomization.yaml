@@ -10,4 +10,4 @@ images:
   - name: reaper
     # Build the Dockerfile, push the image, and put its name here. This one resolves nowhere.
     newName: registry.invalid/reaper
-    newTag: 0.1.0
+    newTag: 0.2.0

@@ -164,7 +164,7 @@ def _table(groups: Sequence["Total"], by: str | None) -> list[str]:
 
 
 def _footer(report: "Report", rows: Sequence["Row"], hidden: int) -> Iterator[str]:
-    from reaper.cli.render.outside import outside_lines
+    from reaper.cli.render.unclaimed import outside_lines
     from reaper.cli.render.summary import passed_over
     from reaper.model.totals import Volume
 

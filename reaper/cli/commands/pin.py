@@ -51,10 +51,10 @@ def pin(
     Example:
       reaper pin s3://scratch/tmp/ctx/run-1 --for 3d --reason "debugging"
     """
-    from reaper import keeping
+    from reaper import limited_pin
 
     logging.getLogger("reaper").addHandler(_Folded(logging.WARNING))
-    held = keeping.pin(run, duration=duration, until=until, reason=reason, name=name)
+    held = limited_pin.pin(run, duration=duration, until=until, reason=reason, name=name)
     say(printable(f"Pinned {held.key.rpartition('/')[0] or '/'} {_term(held)}."))
 
 

@@ -71,8 +71,8 @@ def trash(
 
 async def _point_to_root(found: "Contents") -> None:
     """A user may well name their own directory, whose trash is that of the root."""
-    from reaper.grace.messages import quoted
-    from reaper.grace.trash import holder_above
+    from reaper.warnings.messages import quoted
+    from reaper.trash.contents import holder_above
     from reaper.stores import open_store
 
     if not found.runs() and not found.trash.problems:
@@ -138,7 +138,7 @@ def restore(
     import asyncio
 
     from reaper.cli.render.summary import print_json
-    from reaper.grace.restore import restore as restore_runs
+    from reaper.trash.restore import restore as restore_runs
     from reaper.util.units import format_size, plural
     from reaper.views.locate import full_url
 

@@ -143,7 +143,7 @@ def _evidence_pairs(about: Explanation) -> Iterator[tuple[str, str]]:
         until = "for ever" if pin.until is None else f"until {format_time(pin.until)}"
         lapsed = "" if pin.holds(about.now) else " (lapsed)"
         yield (
-            "Pin" if pin.is_meant else "Hold",
+            "Pin" if pin.is_explicit else "Hold",
             f"{pin.key} {until}{lapsed}" + (f": {pin.reason}" if pin.reason else ""),
         )
     if not run.pins:

@@ -6,7 +6,7 @@ from typing import Any
 from reaper.cli.render.lines import Whole, say
 from reaper.cli.render.summary import print_json
 from reaper.cli.render.tables import table
-from reaper.grace.messages import quoted
+from reaper.warnings.messages import quoted
 from reaper.model.results import run_record
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural

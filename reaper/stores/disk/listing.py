@@ -23,20 +23,20 @@ Row = tuple[str, int, float, float, int]
 Columns = tuple[list[str], list[int], list[float], list[float], list[int]]
 
 
-def absent(is_wary: bool) -> tuple[type[OSError], ...]:
+def absent(distrusts_users: bool) -> tuple[type[OSError], ...]:
     """What shows that there is no such directory. Any user can put a file or link in its place."""
-    return (FileNotFoundError, NotADirectoryError) if is_wary else (FileNotFoundError,)
+    return (FileNotFoundError, NotADirectoryError) if distrusts_users else (FileNotFoundError,)
 
 
 def scan(
-    top: Top, jobs: Sequence[Job], budget: int, use_ctime: bool, use_atime: bool, is_wary: bool
+    top: Top, jobs: Sequence[Job], budget: int, use_ctime: bool, use_atime: bool, distrusts_users: bool
 ) -> tuple[Columns, Columns, dict[str, str], list[Job], bool, dict[str, float]]:
     """List about `budget` entries.
 
     Gives files, directories, problems, the jobs that remain, whether any file has hard links, and
     the access times of the files that were read since their last write.
     """
-    found = _Scan(jobs, budget, use_ctime, use_atime, is_wary)
+    found = _Scan(jobs, budget, use_ctime, use_atime, distrusts_users)
     problems: dict[str, str] = {}
     with Cursor(top) as cursor:
         while found.queue and len(found.files) + len(found.directories) < budget:
@@ -44,7 +44,7 @@ def scan(
             folder, start = split(prefix)
             try:
                 found.visit(cursor.open(folder), folder, start, packed)
-            except absent(is_wary):
+            except absent(distrusts_users):
                 continue
             except OSError as error:
                 shown = folder if len(folder) < 1000 else folder[:200] + "…"
@@ -55,7 +55,7 @@ def scan(
 
 class _Scan:
     def __init__(
-        self, jobs: Sequence[Job], budget: int, use_ctime: bool, use_atime: bool, is_wary: bool
+        self, jobs: Sequence[Job], budget: int, use_ctime: bool, use_atime: bool, distrusts_users: bool
     ) -> None:
         self.queue = deque(jobs)
         self.files: list[Row] = []
@@ -65,7 +65,7 @@ class _Scan:
         self._budget, self._use_ctime, self._use_atime = budget, use_ctime, use_atime
         self._horizon = time.time() + times.FAR_AHEAD
         # Or else files that are dated a month apart, far ahead, would each in turn look new.
-        self._lead = times.FAR_AHEAD if is_wary else math.inf
+        self._lead = times.FAR_AHEAD if distrusts_users else math.inf
 
     def visit(self, descriptor: int, folder: str, start: str, packed: str) -> None:
         if packed:

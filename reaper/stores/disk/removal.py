@@ -92,7 +92,7 @@ def move_aside(descriptor: int, name: str) -> None:
         os.rename(name, aside, src_dir_fd=descriptor, dst_dir_fd=descriptor)
 
 
-def rename(top: Top, pairs: Sequence[tuple[str, str]], is_wary: bool) -> dict[str, str]:
+def rename(top: Top, pairs: Sequence[tuple[str, str]], distrusts_users: bool) -> dict[str, str]:
     failed = {}
     with Cursor(top) as cursor:
         for folder, to in pairs:
@@ -107,13 +107,13 @@ def rename(top: Top, pairs: Sequence[tuple[str, str]], is_wary: bool) -> dict[st
                         move()
                     except OSError as error:
                         # A user can tell from a run's name in the trash which it gets next.
-                        if not (is_wary and error.errno in _TAKEN and _HIDDEN in "/" + new_name):
+                        if not (distrusts_users and error.errno in _TAKEN and _HIDDEN in "/" + new_name):
                             raise
                         move_aside(target, new_name)
                         move()
                 finally:
                     os.close(source)
-            except absent(is_wary):
+            except absent(distrusts_users):
                 pass
             except OSError as error:
                 failed[folder] = f"cannot rename it: {error.strerror}"

@@ -43,8 +43,8 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
         self.batch_size = self._budget = int(min(ENTRIES_PER_CALL, max(1, (rate or 1e9) / 10)))
         self._use_ctime = settings.use_ctime
         self._counts_read = settings.counts_read
-        self._is_wary = settings.is_wary
-        self._absent = listing.absent(self._is_wary)
+        self._distrusts_users = settings.distrusts_users
+        self._absent = listing.absent(self._distrusts_users)
         self._workers = Workers()
         self._seen = 0
         self._has_links = False  # whether a listing has shown a file with several names
@@ -88,7 +88,7 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
     def _level(self, prefix: str) -> Listing:
         folder, start = split(prefix)
         rows, folders, more = [], [], {}
-        hides_forged = self._is_wary and f"/{self.prefix}{folder}".endswith(_OWN_FOLDERS)
+        hides_forged = self._distrusts_users and f"/{self.prefix}{folder}".endswith(_OWN_FOLDERS)
         with suppress(*self._absent), Cursor(self._top) as cursor:
             times.spare_atime(descriptor := cursor.open(folder))
             for name in os.listdir(descriptor):
@@ -99,7 +99,7 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
                             continue
                         if not stat.S_ISDIR(status.st_mode):
                             when = status.st_mtime
-                            if self._is_wary and when - status.st_ctime > times.FAR_AHEAD:
+                            if self._distrusts_users and when - status.st_ctime > times.FAR_AHEAD:
                                 when = status.st_ctime
                             rows.append(Entry(folder + name, status.st_size, when, ""))
                             space = status.st_blocks * 512 // (status.st_nlink or 1)
@@ -115,7 +115,7 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
         self._mounts = read_mounts()
         top = self._top
         pending: list[listing.Job] = [(prefix, "") for prefix in sorted(prefixes, reverse=True)]
-        how = self._budget, self._use_ctime, self._counts_read is not None, self._is_wary
+        how = self._budget, self._use_ctime, self._counts_read is not None, self._distrusts_users
         running = 0
 
         async def visit() -> None:
@@ -190,7 +190,7 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
         temporary = TEMPORARY + uuid.uuid4().hex
         os.makedirs(self.url, exist_ok=True)
         with Cursor(self._top) as cursor:
-            mode = 0 if self._is_wary else os.fstat(cursor.open("")).st_mode
+            mode = 0 if self._distrusts_users else os.fstat(cursor.open("")).st_mode
             parent = cursor.open(folder, create=True)
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             try:
@@ -226,7 +226,7 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
     async def rename(self, folders: Mapping[str, str], guard: Guard) -> dict[str, str]:
         async def some(pairs: list[tuple[str, str]]) -> dict[str, str]:
             self.limiter.charge(len(pairs))
-            work = partial(removal.rename, self._top, pairs, self._is_wary)
+            work = partial(removal.rename, self._top, pairs, self._distrusts_users)
             return await self._in_thread("rename", work, guard)
 
         return await _in_parts(some, list(folders.items()), min(self._budget, 200))
@@ -264,7 +264,7 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
         return found | await _in_parts(some, list(folders), self._budget)
 
     async def prune(self, folders: Sequence[str], guard: Guard) -> dict[str, str]:
-        if self._is_wary:  # or a user could make them anew
+        if self._distrusts_users:  # or a user could make them anew
             folders = [folder for folder in folders if folder not in OWN_FOLDERS]
 
         async def some(part: list[str]) -> dict[str, str]:

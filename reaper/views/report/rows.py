@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reaper.grace.messages import quoted
+from reaper.warnings.messages import quoted
 from reaper.model.reports import RootReport
 from reaper.model.rules import Policy
 from reaper.model.runs import Run

@@ -8,7 +8,7 @@ from random import Random
 
 from reaper.config.settings import Config
 from reaper.errors import ReaperError
-from reaper.grace.restore import restore
+from reaper.trash.restore import restore
 from reaper.producer import pins
 from reaper.stores import open_store
 from reaper.sweep.hooks import Hooks

@@ -12,7 +12,7 @@ import pytest
 
 from reaper.config.settings import Config
 from reaper.errors import ReaperError
-from reaper.grace import delivery
+from reaper.warnings import delivery
 from reaper.sweep.hooks import Hooks
 from reaper.sweep.pipeline import sweep
 from reaper.util.logs import log

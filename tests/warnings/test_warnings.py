@@ -13,13 +13,13 @@ from pathlib import Path
 import pytest
 
 from reaper.config.loading import load_config
-from reaper.grace import delivery
-from reaper.grace.warning_records import WarningRecords
+from reaper.warnings import delivery
+from reaper.warnings.records import WarningRecords
 from reaper.layouts.shards import Shard
 from reaper.stores import open_store
 from reaper.sweep.scope import Scope
 from reaper.util.units import parse_time
-from tests.grace.warning_helpers import WARNED, let_pass, records, sweep
+from tests.warnings.warning_helpers import WARNED, let_pass, records, sweep
 from tests.support.daemons import Daemon
 from tests.support.runs import DAY, audit_records, root_table, run_files, sweep_site, verdicts
 

@@ -6,11 +6,11 @@ from itertools import groupby
 
 from reaper.audit.log import AuditLog
 from reaper.config.settings import Root
-from reaper.grace import messages, pace
-from reaper.grace.delivery import Notifier
-from reaper.grace.digest import Digest
-from reaper.grace.messages import Summary
-from reaper.grace.warning_records import RUNS_IN_RECORD, Delivery, WarningRecords
+from reaper.warnings import messages, pace
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.digest import Digest
+from reaper.warnings.messages import Summary
+from reaper.warnings.records import RUNS_IN_RECORD, Delivery, WarningRecords
 from reaper.model.results import RunResult, run_record
 from reaper.model.verdicts import Verdict
 from reaper.policy.waiting import now_warned, still_unwarned, voids

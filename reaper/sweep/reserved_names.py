@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Collection
 
-from reaper.deleter.board import list_notices, read_own_notice
+from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.errors import Doubt
-from reaper.grace.trash import read_records
+from reaper.trash.contents import read_records
 from reaper.markers.notice import HIDDEN, current_notices
 from reaper.markers.trash import EMPTYING, TRASHED, TrashedRun
 from reaper.model.names import OWN_FOLDERS, TEMPORARY, TRASH

@@ -12,9 +12,9 @@ import pytest
 from reaper.config.notify import address
 from reaper.config.settings import Root
 from reaper.errors import ConfigError
-from reaper.grace.messages import quoted
+from reaper.warnings.messages import quoted
 from reaper.util.schema import validate
-from tests.grace.warning_helpers import let_pass, sweep
+from tests.warnings.warning_helpers import let_pass, sweep
 from tests.support.runs import sweep_site, verdicts
 
 NAMES = ["it's $(a) `b`", "<!channel> @everyone", "[a](b)", "a\nb\x1b", "\udcff", "é", "a@b.org"]

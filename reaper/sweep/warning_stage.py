@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from reaper.audit.log import AuditLog
 from reaper.errors import ReaperError
-from reaper.grace.delivery import Notifier
-from reaper.grace.digest import Digest
-from reaper.grace.warner import Warner
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.digest import Digest
+from reaper.warnings.warner import Warner
 from reaper.model.results import RunResult
 from reaper.model.verdicts import Verdict
 from reaper.policy.waiting import needs_warning
@@ -16,7 +16,7 @@ from reaper.sweep.assessment import Assessment
 from reaper.sweep.scope import Scope
 
 
-class Telling:
+class WarningStage:
     def __init__(
         self,
         assessment: Assessment,

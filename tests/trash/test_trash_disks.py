@@ -13,7 +13,7 @@ import pytest
 
 from reaper import api
 from reaper.stores.disk.store import DiskStore
-from tests.grace.test_trash import RUN, restore, trash_run
+from tests.trash.test_trash import RUN, restore, trash_run
 from tests.support.programs import unavailable
 from tests.support.runs import DAY, run_files, sweep_site, verdicts
 from tests.support.sites import DiskSite

@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from reaper.config.settings import Root
-from reaper.grace import messages, pace
-from reaper.grace.delivery import Notifier
-from reaper.grace.messages import Line, Summary
-from reaper.grace.warning_records import MALFORMED, own_files
+from reaper.warnings import messages, pace
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.messages import Line, Summary
+from reaper.warnings.records import MALFORMED, own_files
 from reaper.markers.documents import parse_object
 from reaper.model.names import WARNED
 from reaper.model.results import RunResult

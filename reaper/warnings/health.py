@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from reaper.config.settings import Config, Root
 from reaper.errors import ReaperError
-from reaper.grace import messages, pace
-from reaper.grace.delivery import Notifier
-from reaper.grace.digest import read_state
-from reaper.grace.warning_records import MALFORMED
+from reaper.warnings import messages, pace
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.digest import read_state
+from reaper.warnings.records import MALFORMED
 from reaper.model.names import RESERVED, WARNED
 from reaper.stores import open_store
 from reaper.stores.base import Store

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.grace.test_trash import RUN, trash_run
+from tests.trash.test_trash import RUN, trash_run
 from tests.support.runs import DAY, run_files
 from tests.support.trash import data_of, in_trash
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.grace.warning_helpers import hook, mail  # noqa: F401
 from tests.support.trash import with_trash
+from tests.warnings.warning_helpers import hook, mail  # noqa: F401
 
 
 @pytest.fixture(params=["disk", "minio", "gcs-versions", "gcs-soft"])

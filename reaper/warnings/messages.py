@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from reaper.config.settings import Root
-from reaper.grace.delivery import Message
+from reaper.warnings.delivery import Message
 from reaper.model.runs import Run
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural

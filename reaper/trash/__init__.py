@@ -1,0 +1,1 @@
+"""The trash: what it holds, and how a run comes back."""

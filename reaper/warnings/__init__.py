@@ -1,0 +1,1 @@
+"""Warnings to owners, and messages to the administrator."""

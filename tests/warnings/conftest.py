@@ -1,0 +1,1 @@
+from tests.warnings.warning_helpers import hook, mail  # noqa: F401
