@@ -19,7 +19,6 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 from reaper.config.loading import config_from_flags, load_config
 from reaper.config.settings import Config
 from reaper.errors import AuditError, ConfigError, ReaperError, RestoreError
-from reaper.trash.restore import restore as restore_runs
 from reaper.layouts.shards import Shard
 from reaper.model.reports import Report
 from reaper.sweep.blocking import sweep_in_thread
@@ -27,6 +26,7 @@ from reaper.sweep.plans.apply import PlanApplication
 from reaper.sweep.plans.files import read_plan, write_plan
 from reaper.sweep.plans.saved import SavedPlan, only_runs, plan_document
 from reaper.sweep.scope import Scope
+from reaper.trash.restore import restore as restore_runs
 from reaper.util.schema import validate
 from reaper.util.text import redact
 from reaper.util.urls import join

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from reaper.deleter.fallback_notices import read_own_notice, remove_notices
 from reaper.deleter.context import DeletionContext
+from reaper.deleter.fallback_notices import read_own_notice, remove_notices
 from reaper.deleter.hiding import give_back, put_back
 from reaper.deleter.recovery import UnfinishedDeletion
 from reaper.deleter.remains import find_remains

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
-from reaper.deleter.fallback_notices import remove_notices, spare_stores
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.emptying import DueRecord, Emptying
 from reaper.deleter.erase import prune
+from reaper.deleter.fallback_notices import remove_notices, spare_stores
 from reaper.deleter.recovery import LapsedNotices, UnfinishedDeletion, confirm_lapsed
 from reaper.deleter.takeover import Takeover
 from reaper.deleter.trashing import Trashing

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, get_args
 
 from reaper.model.results import Outcome, RunResult
-from reaper.model.space import Unclaimed
+from reaper.model.space import Outside
 from reaper.model.totals import Totals, Volume
 from reaper.util.units import format_time
 
@@ -26,7 +26,7 @@ class RootReport:
     stopped: bool = False  # it was told to stop before it was done
     seconds: float = 0
     trash: Volume | None = None  # what it holds afterwards; None if it was not looked into
-    outside: Unclaimed | None = None  # None if it was not measured
+    outside: Outside | None = None  # None if it was not measured
 
     @property
     def errors(self) -> int:

@@ -51,7 +51,7 @@ class Holding:
 
 
 @dataclass
-class Unclaimed:
+class Outside:
     """What takes space besides a root's runs and its trash."""
 
     unrecognised: Holding = field(default_factory=Holding)  # directories that lead to no run

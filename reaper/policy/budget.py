@@ -8,7 +8,7 @@ from functools import lru_cache
 from reaper.model.budgets import Amount, Budget
 from reaper.model.globs import nearly_fits
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Unclaimed
+from reaper.model.space import Disk, Outside
 from reaper.model.totals import Volume
 from reaper.model.verdicts import Verdict
 from reaper.util.units import plural
@@ -98,7 +98,7 @@ class Account:
         used = self.budget.used_and_size(self._disk)[0]
         return self._was_over and self._outside > max(0, used * WORTH_NAMING)
 
-    def blame(self, outside: Unclaimed) -> str:
+    def blame(self, outside: Outside) -> str:
         size = "inodes" if self.budget.in_inodes else "weight"
         parts = [
             f"{self._amount(getattr(each, size))} in {each.path} ({each.owner or 'unreadable'})"

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Unclaimed
+from reaper.model.space import Disk, Outside
 from reaper.model.totals import Examples, Volume
 from reaper.model.verdicts import Verdict, Warned, oldest_first
 from reaper.policy.budget import BudgetUsage
@@ -85,7 +85,7 @@ class Limits:
             found.append(f'{count} can never fit max_per_sweep, such as "{example}". Raise it')
         return found + [text for account in self._scales.accounts if (text := account.problem())]
 
-    def notes(self, outside: Unclaimed | None = None) -> list[str]:
+    def notes(self, outside: Outside | None = None) -> list[str]:
         """Who else holds too much, which by itself fails no sweep."""
         accounts = self._scales.accounts
         blamed = [each.blame(outside) for each in accounts if outside and each.blames_outside()]

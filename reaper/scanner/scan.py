@@ -20,12 +20,12 @@ from reaper.scanner.discovery import Discovery
 from reaper.scanner.holds import Holds, doubt, put_on
 from reaper.scanner.manifests import ManifestReader
 from reaper.scanner.outline import Outline
-from reaper.scanner.unclaimed import Unclaimed
 from reaper.scanner.recount import Collector, Recount, markers_above
 from reaper.scanner.search import Search
 from reaper.scanner.selection import Leftovers, select_runs
 from reaper.scanner.surroundings import read_surroundings
 from reaper.scanner.tally import Tally, TallySink
+from reaper.scanner.unclaimed import Unclaimed
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries
 from reaper.stores.parts import HasUploads

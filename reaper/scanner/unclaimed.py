@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from reaper.errors import StoreError
 from reaper.model.names import RESERVED
 from reaper.model.runs import Run
-from reaper.model.space import Holding, Unclaimed
+from reaper.model.space import Holding, Outside
 from reaper.scanner.selection import Leftovers
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
@@ -36,7 +36,7 @@ class Unclaimed:
                 self._with_files.add(folder)
 
     async def measure(
-        self, store: Store, count: Count, hidden: Iterable[Run], outside: Unclaimed
+        self, store: Store, count: Count, hidden: Iterable[Run], outside: Outside
     ) -> None:
         """Fill `outside`. The runs in `hidden` are still there under other names, and not its."""
         hidden_in = defaultdict(list)
@@ -68,7 +68,7 @@ def _directory(folder: str, tally: Tally) -> Holding:
     return Holding(folder, owner, tally.objects, tally.bytes, weight, inodes, not tally.doubt)
 
 
-async def _add_files(store: Store, folder: str, outside: Unclaimed) -> None:
+async def _add_files(store: Store, folder: str, outside: Outside) -> None:
     """Each owner's files are one holding, since a million small ones matter only together."""
     try:
         files = (await store.level(folder)).files

@@ -10,23 +10,23 @@ from reaper.deleter.emptying import DueRecord
 from reaper.deleter.recovery import LapsedNotices, find_lapsed, find_stranded
 from reaper.deleter.trashing import lack_of_trash
 from reaper.errors import NoRoom
-from reaper.trash.contents import Trash, read_trash
-from reaper.warnings.records import WarningRecords
 from reaper.model.names import OWN_FOLDERS
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Unclaimed
+from reaper.model.space import Disk, Outside
 from reaper.model.verdicts import Verdict
 from reaper.policy.judge import may_stop_listing
 from reaper.policy.limits import Limits
 from reaper.policy.ranking import Ranking, may_be_outranked, rank
 from reaper.policy.trash import without_trash
 from reaper.policy.unmatched import UnmatchedRules
-from reaper.scanner.unclaimed import Unclaimed
 from reaper.scanner.scan import Scanner, ScanSummary
+from reaper.scanner.unclaimed import Unclaimed
 from reaper.stores.parts import IsFilesystem
-from reaper.sweep.scope import Scope
 from reaper.sweep.reserved_names import find_squatters
+from reaper.sweep.scope import Scope
+from reaper.trash.contents import Trash, read_trash
 from reaper.util.tasks import in_parts
+from reaper.warnings.records import WarningRecords
 
 Deliver = Callable[[list[Verdict]], Awaitable[None]]
 AT_A_TIME = 1000  # verdicts that waited for the end of the scan
@@ -49,7 +49,7 @@ class Assessment:
         self._scanner, self._scope = scanner, scope
         self._filter = scope.filters.get(root.location)
         self._unfinished: set[str] = set()
-        self._outside = Unclaimed()
+        self._outside = Outside()
         self._hidden: list[Run] = []  # on disk: in the trash, or partly deleted
         # Runs without a context are ranked against all the others, so the newest wait for the end.
         # So do those of a context that comes in several batches.
@@ -99,7 +99,7 @@ class Assessment:
         self._outside.elsewhere = self._outside.disk.less(self._hidden)
         return self._outside.elsewhere
 
-    async def measure_outside(self) -> Unclaimed | None:
+    async def measure_outside(self) -> Outside | None:
         """After `finish`: what is in no run, if that was asked for or fills the filesystem."""
         unclaimed, scanner = self.summary.unclaimed, self._scanner
         if not unclaimed or not (self._scope.outside or self.limits.blames_outside()):

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from reaper.config.settings import Root
 from reaper.errors import StoreError
-from reaper.trash.contents import Trash
 from reaper.model.names import PAUSE
 from reaper.model.reports import RootReport
 from reaper.model.totals import Totals
 from reaper.stores.base import Store
 from reaper.stores.parts import HasVersions
+from reaper.trash.contents import Trash
 from reaper.util.units import format_duration, plural
 
 FREE_VERSIONS = (

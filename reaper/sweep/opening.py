@@ -7,7 +7,6 @@ from functools import partial
 from reaper.config.settings import Root
 from reaper.errors import StoreError
 from reaper.evidence.witnesses import Evidence
-from reaper.warnings.health import Health
 from reaper.layouts.template import Layout
 from reaper.scanner.cache import Cache
 from reaper.scanner.reads import CountsRead
@@ -17,6 +16,7 @@ from reaper.stores.base import StoreSettings
 from reaper.sweep.scope import Scope
 from reaper.util.urls import scheme_of
 from reaper.util.users import forget_users
+from reaper.warnings.health import Health
 
 
 class RootCache:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 
 from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.errors import Doubt
-from reaper.trash.contents import read_records
 from reaper.markers.notice import HIDDEN, current_notices
 from reaper.markers.trash import EMPTYING, TRASHED, TrashedRun
 from reaper.model.names import OWN_FOLDERS, TEMPORARY, TRASH
@@ -16,6 +15,7 @@ from reaper.scanner.tally import Tally, is_hold
 from reaper.stores import open_store
 from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
+from reaper.trash.contents import read_records
 from reaper.util.paths import folders_above
 from reaper.util.tasks import each
 

@@ -14,8 +14,6 @@ from reaper.deleter.copies import remove_stale_copies
 from reaper.deleter.rivals import Rivals
 from reaper.deleter.waves import open_deleter
 from reaper.errors import ReaperError
-from reaper.warnings.delivery import Notifier
-from reaper.warnings.health import tell_health
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult
 from reaper.model.runs import Run
@@ -35,6 +33,8 @@ from reaper.util.logs import log
 from reaper.util.pile import Pile
 from reaper.util.tasks import in_parts, task_group, to_its_end, until_stopped
 from reaper.util.text import redact
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.health import tell_health
 
 Settle = Callable[[], Awaitable[None]] | None  # waits until each run handed on has its result
 SAVE_SECONDS = 3  # for what later sweeps must know of one that is cut off

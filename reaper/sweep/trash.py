@@ -12,7 +12,6 @@ from reaper.deleter.restoring import is_back
 from reaper.deleter.rivals import Rivals
 from reaper.deleter.waves import open_deleter
 from reaper.errors import ReaperError, StoreError
-from reaper.trash.contents import Trash, read_trash
 from reaper.markers.trash import TrashedRun
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult
@@ -21,6 +20,7 @@ from reaper.scanner.scan import Scanner
 from reaper.stores.parts import CanRename
 from reaper.sweep.opening import RootCache, open_scanner
 from reaper.sweep.scope import Scope
+from reaper.trash.contents import Trash, read_trash
 from reaper.util.units import format_time
 from reaper.util.urls import join, scheme_of
 

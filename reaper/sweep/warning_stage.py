@@ -5,15 +5,15 @@ from contextlib import contextmanager
 
 from reaper.audit.log import AuditLog
 from reaper.errors import ReaperError
-from reaper.warnings.delivery import Notifier
-from reaper.warnings.digest import Digest
-from reaper.warnings.warner import Warner
 from reaper.model.results import RunResult
 from reaper.model.verdicts import Verdict
 from reaper.policy.waiting import needs_warning
 from reaper.scanner.scan import Scanner
 from reaper.sweep.assessment import Assessment
 from reaper.sweep.scope import Scope
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.digest import Digest
+from reaper.warnings.warner import Warner
 
 
 class WarningStage:

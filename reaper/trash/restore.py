@@ -9,9 +9,6 @@ from reaper.audit.log import AuditLog, new_sweep_id, open_audit_log
 from reaper.config.settings import Config, default_audit_log
 from reaper.deleter.restoring import is_back, restore_run
 from reaper.errors import AuditError, Denied, Doubt, RestoreError
-from reaper.trash.from_audit import record_from_audit
-from reaper.warnings.messages import quoted
-from reaper.trash.contents import Trash, read_records
 from reaper.markers.trash import TrashedRun
 from reaper.model.names import RESTORING, TRASH
 from reaper.model.totals import Examples
@@ -19,8 +16,11 @@ from reaper.producer.checks import holds_data
 from reaper.stores import open_store
 from reaper.stores.base import Store
 from reaper.stores.parts import CanRename, CanUndelete
+from reaper.trash.contents import Trash, read_records
+from reaper.trash.from_audit import record_from_audit
 from reaper.util.text import redact
 from reaper.util.urls import canonical, contains, expand, join
+from reaper.warnings.messages import quoted
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from reaper.config.published import PublishedRoot
 from reaper.errors import ConfigError
-from reaper.trash.contents import read_trash
 from reaper.markers.published import Search, find_policy
 from reaper.markers.trash import TrashedRun
 from reaper.model.budgets import Amount, Budget
@@ -19,6 +18,7 @@ from reaper.policy.forecast import Forecast, forecast
 from reaper.stores import open_store
 from reaper.stores.parts import IsFilesystem
 from reaper.sweep.trash import Contents, drop_those_in_place
+from reaper.trash.contents import read_trash
 from reaper.util.units import plural
 from reaper.util.urls import join
 from reaper.util.users import name_of_uid

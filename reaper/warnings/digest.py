@@ -9,14 +9,14 @@ from contextlib import suppress
 from typing import Any
 
 from reaper.config.settings import Root
-from reaper.warnings import messages, pace
-from reaper.warnings.delivery import Notifier
-from reaper.warnings.messages import Line, Summary
-from reaper.warnings.records import MALFORMED, own_files
 from reaper.markers.documents import parse_object
 from reaper.model.names import WARNED
 from reaper.model.results import RunResult
 from reaper.stores.base import Store
+from reaper.warnings import messages, pace
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.messages import Line, Summary
+from reaper.warnings.records import MALFORMED, own_files
 
 MAX_STATE_BYTES = 2**20
 

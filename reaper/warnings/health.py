@@ -14,14 +14,14 @@ from typing import NamedTuple
 
 from reaper.config.settings import Config, Root
 from reaper.errors import ReaperError
-from reaper.warnings import messages, pace
-from reaper.warnings.delivery import Notifier
-from reaper.warnings.digest import read_state
-from reaper.warnings.records import MALFORMED
 from reaper.model.names import RESERVED, WARNED
 from reaper.stores import open_store
 from reaper.stores.base import Store
 from reaper.util.urls import scheme_of
+from reaper.warnings import messages, pace
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.digest import read_state
+from reaper.warnings.records import MALFORMED
 
 
 class Health(NamedTuple):

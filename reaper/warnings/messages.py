@@ -11,11 +11,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from reaper.config.settings import Root
-from reaper.warnings.delivery import Message
 from reaper.model.runs import Run
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.util.urls import join
+from reaper.warnings.delivery import Message
 
 MOST_RUNS = 10  # that one part of a message names
 MOST_PROBLEMS = 5

@@ -6,11 +6,6 @@ from itertools import groupby
 
 from reaper.audit.log import AuditLog
 from reaper.config.settings import Root
-from reaper.warnings import messages, pace
-from reaper.warnings.delivery import Notifier
-from reaper.warnings.digest import Digest
-from reaper.warnings.messages import Summary
-from reaper.warnings.records import RUNS_IN_RECORD, Delivery, WarningRecords
 from reaper.model.results import RunResult, run_record
 from reaper.model.verdicts import Verdict
 from reaper.policy.waiting import now_warned, still_unwarned, voids
@@ -18,6 +13,11 @@ from reaper.stores.base import Store
 from reaper.util.pile import Pile
 from reaper.util.tasks import in_parts
 from reaper.util.units import format_time, plural
+from reaper.warnings import messages, pace
+from reaper.warnings.delivery import Notifier
+from reaper.warnings.digest import Digest
+from reaper.warnings.messages import Summary
+from reaper.warnings.records import RUNS_IN_RECORD, Delivery, WarningRecords
 
 ROOT = ""  # as a recipient: the URLs without {owner}
 

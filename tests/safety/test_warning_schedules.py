@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from reaper.warnings import delivery
-from reaper.warnings import records as warning_records
 from reaper.model.verdicts import Warned
 from reaper.policy import reconfirm, waiting
+from reaper.warnings import delivery
+from reaper.warnings import records as warning_records
 from tests.safety import soak
 from tests.safety.simulation.actors import ACT
 from tests.safety.simulation.loop import Process, current_process

@@ -4,8 +4,8 @@ import os
 import sys
 
 import reaper.cli.sweeping
-import reaper.trash.restore
 import reaper.stores.s3.store
+import reaper.trash.restore
 from reaper.deleter import waves
 from reaper.stores.disk import store as local
 

@@ -9,7 +9,6 @@ from reaper import api
 from reaper.errors import StoreError
 from reaper.stores.gcs import GCSStore
 from reaper.stores.s3.store import S3Store
-from tests.trash.test_trash import RUN, restore, trash_run
 from tests.support.interruptions import cut_off, sweep_later
 from tests.support.runs import DAY, run_files, sweep_site, verdicts
 from tests.support.trash import (
@@ -20,6 +19,7 @@ from tests.support.trash import (
     set_versioning,
     sweep_when_due,
 )
+from tests.trash.test_trash import RUN, restore, trash_run
 
 CHUNK = f"{RUN}/array-001/c/1"
 

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from tests.trash.test_trash import RUN, trash_run
 from tests.support.runs import DAY, run_files
 from tests.support.trash import data_of, in_trash
+from tests.trash.test_trash import RUN, trash_run
 
 
 def test_every_view_shows_the_trash(disk, cli, configure, tmp_path):

@@ -13,11 +13,11 @@ import pytest
 
 from reaper import api
 from reaper.stores.disk.store import DiskStore
-from tests.trash.test_trash import RUN, restore, trash_run
 from tests.support.programs import unavailable
 from tests.support.runs import DAY, run_files, sweep_site, verdicts
 from tests.support.sites import DiskSite
 from tests.support.trash import BRIEF, data_of, in_trash, sweep_when_due
+from tests.trash.test_trash import RUN, restore, trash_run
 
 ANA, BEN = 54321, 54322
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as other users")

@@ -6,9 +6,9 @@ import os
 import pytest
 
 from reaper import api
-from tests.trash.test_trash import RUN, restore, trash_run
 from tests.support.runs import DAY, root_table, run_files, sweep_site, verdicts
 from tests.support.trash import BRIEF, data_of, in_trash, sweep_when_due
+from tests.trash.test_trash import RUN, restore, trash_run
 
 
 def hidden_in(disk):

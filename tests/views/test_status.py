@@ -14,12 +14,12 @@ import reaper
 from reaper.layouts.shards import Shard
 from reaper.sweep.scope import Scope
 from reaper.util.units import parse_time
-from tests.trash.test_trash_disks import small  # noqa: F401
 from tests.support.accounts import Accounts
 from tests.support.receivers import Webhook
 from tests.support.runs import DAY, many_runs, sweep_site, verdicts
 from tests.support.sites import DiskSite
 from tests.support.trash import with_trash
+from tests.trash.test_trash_disks import small  # noqa: F401
 
 POLICY, WARNED = ".reaper-policy.toml", ".reaper-policy.warned.json"
 SAMPLE = Path(__file__).parents[1] / "samples/format-1/policy.toml"

@@ -12,10 +12,10 @@ import pytest
 from reaper.config.notify import address
 from reaper.config.settings import Root
 from reaper.errors import ConfigError
-from reaper.warnings.messages import quoted
 from reaper.util.schema import validate
-from tests.warnings.warning_helpers import let_pass, sweep
+from reaper.warnings.messages import quoted
 from tests.support.runs import sweep_site, verdicts
+from tests.warnings.warning_helpers import let_pass, sweep
 
 NAMES = ["it's $(a) `b`", "<!channel> @everyone", "[a](b)", "a\nb\x1b", "\udcff", "é", "a@b.org"]
 

@@ -13,15 +13,15 @@ from pathlib import Path
 import pytest
 
 from reaper.config.loading import load_config
-from reaper.warnings import delivery
-from reaper.warnings.records import WarningRecords
 from reaper.layouts.shards import Shard
 from reaper.stores import open_store
 from reaper.sweep.scope import Scope
 from reaper.util.units import parse_time
-from tests.warnings.warning_helpers import WARNED, let_pass, records, sweep
+from reaper.warnings import delivery
+from reaper.warnings.records import WarningRecords
 from tests.support.daemons import Daemon
 from tests.support.runs import DAY, audit_records, root_table, run_files, sweep_site, verdicts
+from tests.warnings.warning_helpers import WARNED, let_pass, records, sweep
 
 WAITS, UNWARNED, GOES = ("kept", "warned"), ("kept", "unwarned"), ("deleted", "expired")
 YOUNG = ("kept", "not_expired")

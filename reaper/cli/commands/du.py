@@ -164,8 +164,8 @@ def _table(groups: Sequence["Total"], by: str | None) -> list[str]:
 
 
 def _footer(report: "Report", rows: Sequence["Row"], hidden: int) -> Iterator[str]:
-    from reaper.cli.render.unclaimed import outside_lines
     from reaper.cli.render.summary import passed_over
+    from reaper.cli.render.unclaimed import outside_lines
     from reaper.model.totals import Volume
 
     if hidden:

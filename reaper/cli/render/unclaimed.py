@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reaper.cli.render.tables import table
 from reaper.model.reports import RootReport
-from reaper.model.space import Holding, Unclaimed
+from reaper.model.space import Holding, Outside
 from reaper.util.text import printable
 from reaper.util.units import format_size, plural
 
@@ -31,7 +31,7 @@ def _size(holding: Holding) -> str:
     return ("" if holding.measured else ">=") + format_size(holding.bytes)
 
 
-def _filesystem(outside: Unclaimed, where: str) -> Iterator[str]:
+def _filesystem(outside: Outside, where: str) -> Iterator[str]:
     disk, elsewhere = outside.disk, outside.elsewhere
     if disk and elsewhere and disk.bytes:
         inodes = f" ({disk.used_inodes / disk.inodes:.0%} of its inodes)" if disk.inodes else ""

@@ -29,7 +29,12 @@ def absent(distrusts_users: bool) -> tuple[type[OSError], ...]:
 
 
 def scan(
-    top: Top, jobs: Sequence[Job], budget: int, use_ctime: bool, use_atime: bool, distrusts_users: bool
+    top: Top,
+    jobs: Sequence[Job],
+    budget: int,
+    use_ctime: bool,
+    use_atime: bool,
+    distrusts_users: bool,
 ) -> tuple[Columns, Columns, dict[str, str], list[Job], bool, dict[str, float]]:
     """List about `budget` entries.
 
@@ -55,7 +60,12 @@ def scan(
 
 class _Scan:
     def __init__(
-        self, jobs: Sequence[Job], budget: int, use_ctime: bool, use_atime: bool, distrusts_users: bool
+        self,
+        jobs: Sequence[Job],
+        budget: int,
+        use_ctime: bool,
+        use_atime: bool,
+        distrusts_users: bool,
     ) -> None:
         self.queue = deque(jobs)
         self.files: list[Row] = []

@@ -107,7 +107,9 @@ def rename(top: Top, pairs: Sequence[tuple[str, str]], distrusts_users: bool) ->
                         move()
                     except OSError as error:
                         # A user can tell from a run's name in the trash which it gets next.
-                        if not (distrusts_users and error.errno in _TAKEN and _HIDDEN in "/" + new_name):
+                        if not (
+                            distrusts_users and error.errno in _TAKEN and _HIDDEN in "/" + new_name
+                        ):
                             raise
                         move_aside(target, new_name)
                         move()

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reaper.warnings.messages import quoted
 from reaper.model.reports import RootReport
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
@@ -15,6 +14,7 @@ from reaper.util.text import printable, redact
 from reaper.util.units import format_time
 from reaper.util.urls import join
 from reaper.views.du import context_of
+from reaper.warnings.messages import quoted
 
 # For each reason: the group that runs.js filters and colours it by, and its words.
 REASONS = {

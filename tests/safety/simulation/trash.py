@@ -8,11 +8,11 @@ from random import Random
 
 from reaper.config.settings import Config
 from reaper.errors import ReaperError
-from reaper.trash.restore import restore
 from reaper.producer import pins
 from reaper.stores import open_store
 from reaper.sweep.hooks import Hooks
 from reaper.sweep.pipeline import sweep
+from reaper.trash.restore import restore
 from reaper.util.schema import validate
 from tests.safety.simulation.actors import ACT, URL
 from tests.safety.simulation.bucket import Bucket

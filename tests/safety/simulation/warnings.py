@@ -12,12 +12,12 @@ import pytest
 
 from reaper.config.settings import Config
 from reaper.errors import ReaperError
-from reaper.warnings import delivery
 from reaper.sweep.hooks import Hooks
 from reaper.sweep.pipeline import sweep
 from reaper.util.logs import log
 from reaper.util.schema import validate
 from reaper.util.units import format_time
+from reaper.warnings import delivery
 from tests.safety.simulation.actors import ACT, URL
 from tests.safety.simulation.bucket import Bucket
 from tests.safety.simulation.loop import Process, current_process
