@@ -14,6 +14,7 @@ Reason = Literal[
     "alive",
     "in_use",
     "referenced",
+    "moved",
     "too_young",
     # Rules and limits
     "expired",

@@ -19,6 +19,7 @@ _WAITS_FOR = {
     "alive": "not while it is alive",
     "in_use": "not while it is in use",
     "referenced": "not while a reference set or a link points into it",
+    "moved": "not while it lies elsewhere than its manifest says",
     "paused": "once deletion is no longer paused",
     "deferred": "in a later sweep, when max_per_sweep leaves room for it",
     "keep_last": "once newer runs take its place among those that keep_last keeps",

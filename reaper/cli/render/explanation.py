@@ -20,6 +20,7 @@ _STATES = {
 }
 _REASONS = {
     "held": "it is kept for as long as max_hold allows",
+    "moved": "it lies elsewhere than its manifest says, so someone copied or moved it",
     "too_young": "it is younger than min_age",
     "expired": "it is older than its rule allows",
     "not_expired": "it is younger than its rule allows",
