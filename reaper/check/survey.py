@@ -12,7 +12,7 @@ from reaper.config.settings import Config
 from reaper.stores import load_store
 from reaper.sweep.pipeline import ROOTS_AT_ONCE
 from reaper.util.tasks import each
-from reaper.util.threads import IsolatedTask
+from reaper.util.threads import in_thread
 from reaper.util.units import format_duration
 from reaper.util.urls import canonical
 
@@ -28,7 +28,7 @@ async def survey(
         url, check = job
         checklist = Checklist(url)
         try:
-            await asyncio.wait_for(IsolatedTask(lambda _: check(checklist)).result, timeout)
+            await in_thread(asyncio.run, check(checklist), timeout=timeout)
         except TimeoutError:
             checklist = Checklist(
                 url, list(checklist.findings)

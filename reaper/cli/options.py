@@ -50,7 +50,12 @@ AgeFrom = Annotated[
     str | None, Option(metavar="mtime", help="On disk, count age from mtime alone, not ctime too.")
 ]
 CountReads = Annotated[
-    bool, Option("--count-reads", help="On disk, a read makes a run young, as a write does.")
+    bool | None,
+    Option(
+        "--count-reads/--no-count-reads",
+        help="Whether a read makes a run on disk young (default: yes, unless --age-from mtime).",
+        show_default=False,
+    ),
 ]
 WarnBefore = Annotated[
     str | None, Option(metavar="TIME", help="Delete a run only this long after a warning.")
@@ -117,9 +122,8 @@ def settings(
     from reaper.config.loading import config_from_flags, load_config
     from reaper.util.urls import canonical, expand
 
-    policy = {
-        key: value for key, value in policy.items() if value is not None and value is not False
-    }
+    policy["allow_empty"] = policy.get("allow_empty") or None  # a switch with no opposite
+    policy = {key: value for key, value in policy.items() if value is not None}
     if config_file is None:
         if not roots:
             raise ConfigError("there is no root. Name a directory or a URL, or give --config")

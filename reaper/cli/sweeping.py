@@ -16,7 +16,7 @@ from reaper.sweep.scope import Scope
 from reaper.util.logs import log
 from reaper.util.process import tune_for_one_sweep
 from reaper.util.tasks import until_stopped
-from reaper.util.threads import LooseThreads
+from reaper.util.threads import THREADS
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -42,7 +42,7 @@ def run_sweep(
         return agreed
 
     async def main() -> Report:
-        asyncio.get_running_loop().set_default_executor(LooseThreads())
+        asyncio.get_running_loop().set_default_executor(THREADS)
         for number in _SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         hooks = Hooks(review if asks else None, progress.deleted, stop, progress.scanned)

@@ -118,7 +118,7 @@ class Root(Policy):
     layout: Annotated[str, AfterValidator(lambda text: Layout(text).text)] = "auto"
     kinds: Annotated[tuple[str, ...], BeforeValidator(parse_kinds)] = DEFAULT_KINDS
     age_from: Annotated[Literal["ctime", "mtime"], BeforeValidator(fold)] = "ctime"
-    count_reads: bool = False
+    count_reads: bool | None = None  # as given; `counts_reads` is what holds
     allow_empty: bool = Field(default=False, exclude=True)
     purge_versions: bool = False
     trash_for: Duration | None = None
@@ -130,7 +130,7 @@ class Root(Policy):
     list_uploads: bool = True
     slurm: bool = True
     references: Annotated[tuple[str, ...], BeforeValidator(_patterns)] = ()
-    linked_from: Annotated[tuple[str, ...], BeforeValidator(_trees)] = ()
+    linked_from: Annotated[tuple[str, ...], BeforeValidator(_trees)] | None = None
     max_requests_per_second: Annotated[float, Field(gt=0)] | None = None
     schedule: Annotated[str, AfterValidator(_schedule)] = Field(default="every 1h", exclude=True)
     storage_options: Options = Field(default_factory=dict, repr=False, exclude=True)
@@ -140,6 +140,21 @@ class Root(Policy):
     def location(self) -> str:
         """The root as output and the audit log name it."""
         return canonical(self.url)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return not scheme_of(self.url)
+
+    @property
+    def counts_reads(self) -> bool:
+        if self.count_reads is None:
+            return self.is_on_disk and self.age_from == "ctime"
+        return self.count_reads
+
+    @property
+    def searches_links(self) -> bool:
+        """In the root itself, and in the trees of `linked_from`. Only an empty list ends that."""
+        return self.is_on_disk and self.linked_from != ()
 
     @property
     def publishes(self) -> bool:

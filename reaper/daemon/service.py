@@ -22,7 +22,7 @@ from reaper.metrics.endpoint import Endpoint
 from reaper.stores import load_store
 from reaper.util.logs import log
 from reaper.util.tasks import task_group, until_stopped
-from reaper.util.threads import IsolatedTask
+from reaper.util.threads import in_thread
 from reaper.util.units import format_time, plural
 from reaper.util.urls import scheme_of
 
@@ -126,9 +126,7 @@ class Daemon:
     async def _configure(self) -> None:
         """Take on the configuration as it is now, all of it or none."""
         try:
-            config = await asyncio.wait_for(
-                IsolatedTask(lambda _: self._read()).result, LOAD_SECONDS
-            )
+            config = await in_thread(asyncio.run, self._read(), timeout=LOAD_SECONDS)
         except TimeoutError:
             raise ConfigError(
                 f"the configuration did not load within {LOAD_SECONDS} s. "

@@ -3,7 +3,6 @@
 A lock needs one of the last two. Everything is read from /proc, and no path there is followed.
 """
 
-import asyncio
 import os
 import re
 import threading
@@ -12,13 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from reaper.config.settings import Root
-from reaper.evidence.patience import Patience
 from reaper.evidence.usage import Usage, UsageWitness, note_use
 from reaper.evidence.witness import CheckStatus
 from reaper.model.names import may_hold_marker
 from reaper.stores.disk.cursor import ONLY_LOOKING
 from reaper.stores.disk.mounts import Mount, mount_of, read_mounts
-from reaper.util.threads import LooseThreads
+from reaper.util.threads import each_that_answers, in_thread
 
 _DELETED = " (deleted)"
 # The command line of a Reaper that only looks at runs or deletes them, unlike `reaper run`.
@@ -33,7 +31,7 @@ class Processes(UsageWitness):
 
     def __init__(self, root: Root) -> None:
         super().__init__(root)
-        self._patience = Patience[str]()
+        self._stuck: set[str] = set()  # processes
         self._lock = threading.Lock()
         self._latest: tuple[float, _Survey] | None = None  # with the time at which it began
 
@@ -41,13 +39,13 @@ class Processes(UsageWitness):
         return (await self._survey()).usage
 
     async def _survey(self) -> "_Survey":
-        return await asyncio.wrap_future(LooseThreads().submit(self._since, time.monotonic()))
+        return await in_thread(self._since, time.monotonic())
 
     def _since(self, asked: float) -> "_Survey":
         """Waves that ask while one survey is under way share the next."""
         with self._lock:
             if self._latest is None or self._latest[0] <= asked:
-                self._latest = time.monotonic(), _Survey(self.top, self._patience)
+                self._latest = time.monotonic(), _Survey(self.top, self._stuck)
             return self._latest[1]
 
     async def check(self) -> tuple[CheckStatus, str] | None:
@@ -99,7 +97,7 @@ class _View:
 class _Survey:
     """One look at every process."""
 
-    def __init__(self, top: str, patience: Patience[str]) -> None:
+    def __init__(self, top: str, stuck: set[str]) -> None:
         self._top, mounts = top, read_mounts()
         self._home = mount_of(top, mounts)
         self._views: dict[tuple[str, str], _View] = {}
@@ -121,7 +119,7 @@ class _Survey:
             except OSError:
                 pass  # it has ended
         # Reading links never waits. The rest does, while a process waits for a page of a file.
-        patience.each(lambda pid: self._read_memory(pid, visible[pid]), visible)
+        each_that_answers(lambda pid: self._read_memory(pid, visible[pid]), visible, stuck)
         self.usage: Usage = {}
         for pid, uses in self._uses.copy().items():
             if uses:

@@ -1,6 +1,5 @@
 """A run on disk is alive while the program that made it shows, in the way that its kind knows."""
 
-import asyncio
 from dataclasses import replace
 
 from reaper.errors import Doubt
@@ -9,7 +8,7 @@ from reaper.layouts.kind import LifeTest
 from reaper.layouts.kinds import BY_NAME
 from reaper.model.runs import Run
 from reaper.stores.disk.cursor import Cursor, split
-from reaper.util.threads import LooseThreads
+from reaper.util.threads import in_thread
 from reaper.util.urls import scheme_of
 
 WAIT_SECONDS = 30  # a look at a process can wait for ever on a dead mount
@@ -26,8 +25,7 @@ class Programs(Witness[dict[str, LifeTest]]):
             return {name: test for name in self.root.kinds if (test := BY_NAME[name].life_test())}
 
         try:
-            looking = asyncio.wrap_future(LooseThreads().submit(look))
-            return await asyncio.wait_for(looking, WAIT_SECONDS)
+            return await in_thread(look, timeout=WAIT_SECONDS)
         except TimeoutError:
             raise Doubt("cannot tell whether it lives: a process does not answer") from None
 

@@ -1,6 +1,5 @@
 """A run stays while a Slurm job that has not ended has its working directory or output in it."""
 
-import asyncio
 import os
 import re
 import shutil
@@ -10,13 +9,12 @@ from collections.abc import Iterator
 
 from reaper.config.settings import Root
 from reaper.errors import Doubt
-from reaper.evidence.patience import Patience
 from reaper.evidence.slurm import SQUEUE, ask, require_full_view
 from reaper.evidence.usage import Usage, UsageWitness, note_use
 from reaper.evidence.witness import CheckStatus
 from reaper.model.runs import Run
 from reaper.util.logs import log
-from reaper.util.threads import LooseThreads
+from reaper.util.threads import each_that_answers, in_thread
 
 TIMEOUT_SECONDS = 20.0
 RETRY_SECONDS = 600  # so long, a Slurm that did not answer is left alone
@@ -32,7 +30,7 @@ class SlurmPaths(UsageWitness):
 
     def __init__(self, root: Root) -> None:
         super().__init__(root)
-        self._patience = Patience[str]()
+        self._stuck: set[str] = set()
         self._real: dict[str, str] = {}  # the directories of the jobs, with their links resolved
         self._latest: Usage = {}
         self._quiet_until = 0.0
@@ -49,7 +47,7 @@ class SlurmPaths(UsageWitness):
                 log.debug("slurm_paths_unknown", root=self.root.location, cause=str(doubt))
                 self._quiet_until = time.monotonic() + RETRY_SECONDS
             else:
-                self._latest = await asyncio.wrap_future(LooseThreads().submit(self._usage, queue))
+                self._latest = await in_thread(self._usage, queue)
         return self._latest
 
     def _usage(self, queue: str) -> Usage:
@@ -59,7 +57,7 @@ class SlurmPaths(UsageWitness):
         def resolve(path: str) -> None:
             real[path] = os.path.realpath(path)
 
-        self._patience.each(resolve, used.keys() - known.keys())
+        each_that_answers(resolve, used.keys() - known.keys(), self._stuck)
         self._real, top = real, self.top
         usage: Usage = {}
         for path, use in used.items():

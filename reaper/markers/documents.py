@@ -16,7 +16,7 @@ class OtherFormat(ValueError):
 
 
 def parse_object(data: bytes) -> dict[str, Any]:
-    """A JSON object of format 1, in any Unicode encoding. Raises ValueError."""
+    """A JSON object of format 1. Raises ValueError."""
     try:
         document = json.loads(data, object_pairs_hook=_without_conflicts)
     except RecursionError:

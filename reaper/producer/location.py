@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 from reaper.errors import ConfigError, StoreError
 from reaper.stores import open_store
 from reaper.stores.base import Store
-from reaper.util.threads import LooseThreads
+from reaper.util.threads import THREADS
 from reaper.util.urls import canonical, join, scheme_of
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class Location:
             with asyncio.Runner(loop_factory=_Loop) as runner:
                 return runner.run(self._open_for(work, timeout))
 
-        return LooseThreads().submit(run).result() if _loop_is_running() else run()
+        return THREADS.submit(run).result() if _loop_is_running() else run()
 
     async def _open_for(self, work: Work[T], timeout: float | None) -> T:
         try:

@@ -1,6 +1,5 @@
 """The files that a user names: a configuration to read, a plan or a report to write."""
 
-import json
 import os
 import re
 import tomllib
@@ -16,13 +15,13 @@ MAX_TEXT_BYTES = 4 * 2**20
 
 
 def read_text(path: str | os.PathLike[str], limit: int = MAX_TEXT_BYTES) -> str:
-    """A file that a person may have saved, in any Unicode encoding. Raises ConfigError."""
+    """A UTF-8 file that a person may have saved. Raises ConfigError."""
     try:
-        with open(os.path.expanduser(path), "rb") as file:
-            data = file.read(limit + 1)
-        if len(data) > limit:
+        with open(os.path.expanduser(path), encoding="utf-8-sig") as file:
+            text = file.read(limit + 1)
+        if len(text) > limit:
             raise ConfigError(f"{path} is larger than {limit // 2**20} MiB. Is it the right file?")
-        return data.decode(json.detect_encoding(data))
+        return text
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}. Check the path") from None
     except UnicodeError:
@@ -31,7 +30,6 @@ def read_text(path: str | os.PathLike[str], limit: int = MAX_TEXT_BYTES) -> str:
 
 def parse_toml(text: str) -> dict[str, Any]:
     """Raises ValueError, which names a curly quote or its like on the line at fault."""
-    text = re.sub("\r\n?", "\n", text)
     try:
         return tomllib.loads(text)
     except RecursionError:

@@ -107,20 +107,20 @@ class Once(Generic[T]):
     def __init__(self, fetch: Callable[[], Awaitable[T]]) -> None:
         self._fetch = fetch
         self._lock = asyncio.Lock()
-        self._outcome: T | Doubt | None = None
+        self._outcome: tuple[T] | Doubt | None = None  # in a tuple, since an answer may be None
 
     async def get(self) -> T:
         if self._outcome is None:
             async with self._lock:
                 if self._outcome is None:
                     try:
-                        self._outcome = await self._fetch()
+                        self._outcome = (await self._fetch(),)
                     except Doubt as doubt:
                         self._outcome = doubt
         if isinstance(self._outcome, Doubt):
             # Raising one instance for every run would grow its traceback each time.
             raise Doubt(str(self._outcome)) from self._outcome
-        return self._outcome
+        return self._outcome[0]
 
 
 def in_parts(items: Iterable[T], size: int) -> Iterator[list[T]]:

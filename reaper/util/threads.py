@@ -1,62 +1,22 @@
-"""Work that may never return, as on a dead mount, kept apart from everything else."""
+"""Calls that may never return, as on a dead mount.
+
+Each gets a daemon thread of its own, so one that is stuck holds up no other call, nor the exit.
+"""
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
-
-from reaper.util.process import release_memory
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-
-class IsolatedTask(Generic[T]):
-    """Runs a coroutine in a thread of its own, with its own event loop and pool of threads."""
-
-    def __init__(self, work: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> None:
-        """`work` is given the event that `stop` sets. Needs a running loop."""
-        self._home = asyncio.get_running_loop()
-        self._loop = asyncio.new_event_loop()
-        self._stop = asyncio.Event()
-        self.result: asyncio.Future[T] = self._home.create_future()
-        # Later than the result if the work gave up on a call that still holds a thread.
-        self.ended = asyncio.Event()
-        threading.Thread(target=self._run, args=(work,), daemon=True).start()
-
-    def stop(self) -> None:
-        _tell(self._loop, self._stop.set)
-
-    def _run(self, work: Callable[[asyncio.Event], Coroutine[Any, Any, T]]) -> None:
-        try:
-            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-                try:
-                    _tell(self._home, self._give, runner.run(work(self._stop)), None)
-                except (Exception, asyncio.CancelledError) as error:
-                    _tell(self._home, self._give, None, error)
-            release_memory()
-        finally:
-            _tell(self._home, self.ended.set)
-
-    def _give(self, value: T, error: BaseException | None) -> None:
-        if self.result.cancelled():
-            return
-        if error is None:
-            self.result.set_result(value)
-        else:
-            # A cancellation that leaks out of the work must not cancel whoever waits for it.
-            self.result.set_exception(error if isinstance(error, Exception) else OSError(error))
+PATIENCE_SECONDS = 2.0  # for one item of `each_that_answers`
+MOST_STUCK = 5  # items. After so many, the remaining ones are left out too
 
 
-def _tell(loop: asyncio.AbstractEventLoop, callback: Callable[..., None], *values: object) -> None:
-    with suppress(RuntimeError):  # the loop has closed
-        loop.call_soon_threadsafe(callback, *values)
-
-
-class LooseThreads(ThreadPoolExecutor):
-    """A thread for each call. One stuck on a dead mount holds up no other call, nor the exit."""
-
+class _DaemonThreads(ThreadPoolExecutor):
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         outcome: Future[T] = Future()
         outcome.set_running_or_notify_cancel()
@@ -64,8 +24,43 @@ class LooseThreads(ThreadPoolExecutor):
         def deliver() -> None:
             try:
                 outcome.set_result(function(*args, **kwargs))
+            except asyncio.CancelledError as error:
+                # One that leaks out of the call's own event loop must not cancel whoever waits.
+                outcome.set_exception(OSError(error))
             except BaseException as error:
                 outcome.set_exception(error)
 
         threading.Thread(target=deliver, name="reaper", daemon=True).start()
         return outcome
+
+
+THREADS = _DaemonThreads()
+
+
+async def in_thread(function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:
+    """Raises TimeoutError, and leaves the call behind."""
+    return await asyncio.wait_for(asyncio.wrap_future(THREADS.submit(function, *args)), timeout)
+
+
+def each_that_answers(work: Callable[[T], None], items: Iterable[T], stuck: set[T]) -> None:
+    """`work` on each item, but for those that raise OSError or do not answer.
+
+    The caller keeps `stuck`, so that an item is not tried again until it has answered.
+    """
+    queue, done = iter([item for item in items if item not in stuck]), 0
+
+    def go_on() -> None:
+        nonlocal done
+        for item in queue:
+            stuck.add(item)
+            with suppress(OSError):
+                work(item)
+            stuck.discard(item)
+            done += 1
+
+    for _ in range(MOST_STUCK):
+        before, call = -1, THREADS.submit(go_on)
+        while done > before:
+            before = done
+            if wait([call], PATIENCE_SECONDS).done:
+                return call.result()

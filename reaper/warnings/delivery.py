@@ -1,6 +1,5 @@
 """Sends messages through Apprise, and gives up on a service that does not answer."""
 
-import asyncio
 import logging
 import re
 import time
@@ -9,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from reaper.config.notify import OWNER, address
-from reaper.util.threads import LooseThreads
+from reaper.util.threads import in_thread
 
 PATIENCE = 30.0  # seconds for one message, and for the failures in a row of one URL
 _NOT_APPRISE = "Apprise does not accept this URL. Compare it with Apprise's page for the service"
@@ -68,8 +67,7 @@ def label(urls: Sequence[str], index: int) -> str:
 async def deliver(url: str, message: Message) -> str | None:
     """Why the message was not delivered, or None if it was."""
     try:
-        sending = asyncio.wrap_future(LooseThreads().submit(_send, url, message))
-        return await asyncio.wait_for(sending, PATIENCE)
+        return await in_thread(_send, url, message, timeout=PATIENCE)
     except TimeoutError:
         return f"no answer within {PATIENCE:.0f} s"
     except Exception as error:  # its text may hold the URL

@@ -176,7 +176,8 @@ def _listing_command(root: Root, runs: Summary, owner: str) -> str:
             words += ["--" + key.replace("_", "-"), value]
     if root.kinds != Root.model_fields["kinds"].default:
         words += ["--kind", ",".join(root.kinds)]
-    words += ["--count-reads"] * root.count_reads
+    if root.count_reads is not None:
+        words += ["--count-reads" if root.count_reads else "--no-count-reads"]
     return " ".join(map(quoted, words))
 
 

@@ -27,7 +27,6 @@ older_than = "7d"
 SAVED = {
     "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
-    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
 }
 
 
@@ -48,6 +47,30 @@ def test_encoding_and_line_ends_change_nothing(load, saved):
     )
     assert parse_manifest(saved(manifest)) == Manifest("failed", owner="zoë")
     assert parse_pin("p", saved('{\n"until": "1970-01-02T00:00:00Z"\n}\n')) == Pin("p", 86400)
+
+
+def test_utf_16_is_refused_in_a_configuration_and_read_in_a_marker(load):
+    with pytest.raises(ConfigError, match="Save it as UTF-8"):
+        load(CONFIG.encode("utf-16"))
+    assert parse_pin("p", '{"until": "1970-01-02T00:00:00Z"}'.encode("utf-16")) == Pin("p", 86400)
+
+
+@pytest.mark.parametrize(
+    ("keys", "reads", "links"),
+    [
+        ('url = "/scratch"', True, True),
+        ('url = "/scratch"\nage_from = "mtime"\nlinked_from = ["/home"]', False, True),
+        ('url = "/scratch"\nage_from = "mtime"\ncount_reads = true', True, True),
+        ('url = "/scratch"\ncount_reads = false\nlinked_from = []', False, False),
+        ('url = "s3://bucket"', False, False),
+        ('url = "s3://bucket"\ncount_reads = false\nlinked_from = []', False, False),
+    ],
+)
+def test_reads_and_links_count_on_disk_unless_turned_off(load, keys, reads, links):
+    (root,) = load(f"[[roots]]\n{keys}").roots
+    as_in_a_plan = root.model_dump(mode="json", exclude_defaults=True) | {"url": root.url}
+    for each in root, type(root)(**as_in_a_plan):
+        assert (each.counts_reads, each.searches_links) == (reads, links)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 import pytest
 
 from reaper.config.settings import Root
-from reaper.evidence import patience
 from reaper.evidence.processes import Processes
+from reaper.util import threads
 from tests.safety.test_shared_disks import own_mounts  # noqa: F401
 from tests.support.runs import DAY, run_files, sweep_site, verdicts
 
@@ -96,7 +96,7 @@ def test_reaper_itself_keeps_nothing(disk, start, monkeypatch, tmp_path):
     (tmp_path / "reaper").write_text("print(flush=True); open(0).read()")
     start(sys.executable, "-S", tmp_path / "reaper", "sweep", cwd=disk.path / "other")
     listing = f"""
-sys.path.append({os.path.dirname(patience.__file__) + "/../stores"!r})
+sys.path.append({os.path.dirname(threads.__file__) + "/../stores"!r})
 from disk.cursor import Cursor
 Cursor((run, frozenset())).__enter__().open("listed/array-001/")"""
     start(*python(listing, disk.path))
@@ -117,16 +117,16 @@ def test_paths_in_a_container_are_translated(disk, start, own_mounts, tmp_path):
 
 
 def test_item_that_hangs_is_left_out_and_not_tried_again(monkeypatch):
-    monkeypatch.setattr(patience, "PATIENCE_SECONDS", 0.2)
-    mount_is_back, begun, patient = threading.Event(), [], patience.Patience()
+    monkeypatch.setattr(threads, "PATIENCE_SECONDS", 0.2)
+    mount_is_back, begun, stuck = threading.Event(), [], set()
 
     def work(item):
         begun.append(item)
         if item == "dead":
             mount_is_back.wait()
 
-    patient.each(work, ["dead", "first"])
-    patient.each(work, ["dead", "second"])
+    threads.each_that_answers(work, ["dead", "first"], stuck)
+    threads.each_that_answers(work, ["dead", "second"], stuck)
     mount_is_back.set()
     assert begun == ["dead", "first", "second"]
 

@@ -195,7 +195,7 @@ def test_a_plan_holds_no_credentials(tmp_path):
     assert [root.needs_config for root in read_plan(str(tmp_path / "plan")).roots] == [True] * 3
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-16", "\r\n"), ("utf-8-sig", "\r")])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r\n"), ("utf-8-sig", "\r")])
 def test_the_sample_of_format_1_still_applies(disk, tmp_path, encoding, newline):
     text = SAMPLE.read_text().replace("/scratch/tmp", disk.url)
     (tmp_path / "plan").write_text(text, encoding=encoding, newline=newline)

@@ -54,7 +54,7 @@ def du(
     layout: options.LayoutText = None,
     kinds: options.Kinds = None,
     age_from: options.AgeFrom = None,
-    count_reads: options.CountReads = False,
+    count_reads: options.CountReads = None,
     owner_from: options.OwnerFrom = None,
     allow_empty: options.AllowEmpty = False,
     config: options.ConfigFile = None,

@@ -26,7 +26,7 @@ def report(
     kinds: options.Kinds = None,
     min_age: options.MinAge = None,
     age_from: options.AgeFrom = None,
-    count_reads: options.CountReads = False,
+    count_reads: options.CountReads = None,
     owner_from: options.OwnerFrom = None,
     warn_before: options.WarnBefore = None,
     notify: options.Notify = None,

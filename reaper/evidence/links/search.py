@@ -94,7 +94,7 @@ class LinkSearch:
     def _find_trees(self) -> tuple[list[Link], Names]:
         """A tree needs what a link to it would, or a sweep could delete it with its links."""
         links, trees = [], {}
-        for tree in self._root.linked_from:
+        for tree in self._root.linked_from or ():
             chain = self._follow(tree, tree)
             if not chain.is_directory or not os.path.isdir(tree):
                 raise Doubt(f"linked_from: {tree} is not a directory. Check the path and the mount")

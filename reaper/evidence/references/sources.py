@@ -1,6 +1,5 @@
 """Lists and reads the files of reference sets, on disk or in a store."""
 
-import asyncio
 import os
 import stat
 import time
@@ -15,6 +14,7 @@ from reaper.stores.base import Store
 from reaper.stores.disk.symlinks import SETTLING_SECONDS
 from reaper.stores.disk.times import spare_atime
 from reaper.stores.limiter import TIMEOUT
+from reaper.util.threads import in_thread
 
 T = TypeVar("T")
 
@@ -122,8 +122,9 @@ class _Disk:
 
 
 async def on_disk(work: Callable[[], T]) -> T:
+    """`work` in a thread, with its errors as those of a store."""
     try:
-        return await asyncio.wait_for(asyncio.to_thread(work), TIMEOUT)
+        return await in_thread(work, timeout=TIMEOUT)
     except TimeoutError:
         raise StoreError(f"no answer within {TIMEOUT:.0f} s. Check the mount") from None
     except OSError as error:

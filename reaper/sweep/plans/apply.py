@@ -83,9 +83,11 @@ def _root_to_sweep(saved: PlannedRoot, given: Config | None) -> Root:
             "storage_options": own.storage_options,
             "reference_storage_options": own.reference_storage_options,
             "references": tuple(dict.fromkeys([*readable, *own.references])),
-            "linked_from": tuple(dict.fromkeys([*saved.linked_from, *own.linked_from])),
-            "count_reads": saved.count_reads or own.count_reads,
+            "count_reads": saved.counts_reads or own.counts_reads,
         }
+        if own.searches_links:
+            trees = [*(saved.linked_from or ()), *(own.linked_from or ())]
+            changes["linked_from"] = tuple(dict.fromkeys(trees)) or None
         if own.trash_for is not None:  # it may have been set since the plan was made
             changes |= {
                 "trash_for": max(own.trash_for, saved.trash_for or 0),
