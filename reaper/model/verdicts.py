@@ -1,41 +1,12 @@
 """What was decided about a run, and why."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from reaper.model.reasons import DELETING
+from reaper.model.reasons import Reason as Reason
 from reaper.model.rules import Rule
 from reaper.model.runs import Run, State
-
-Reason = Literal[
-    # Protections
-    "unreadable",
-    "pinned",
-    "held",
-    "alive",
-    "in_use",
-    "referenced",
-    "moved",
-    "too_young",
-    # Rules and limits
-    "expired",
-    "not_expired",
-    "keep_last",
-    "kept_by_rule",
-    "no_rule",
-    "over_budget",
-    "deferred",
-    "warned",
-    "unwarned",
-    # What became of a deletion
-    "unfinished",
-    "changed",
-    "gone",
-    "paused",
-    "stopped",
-    # The trash
-    "no_trash",
-    "emptied",
-]
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -51,7 +22,7 @@ class Verdict:
 
     @property
     def deletes(self) -> bool:
-        return self.reason in ("expired", "over_budget", "unfinished", "emptied")
+        return self.reason in DELETING
 
     def because(self, reason: Reason, detail: str | None = None) -> "Verdict":
         """Only `policy/` calls this, or makes a verdict."""

@@ -1,80 +1,69 @@
-"""When a run will go, if nothing about it changes. Pure."""
+"""When a run will go, if nothing about it changes. Pure: `views/words.py` puts it in words."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
+from reaper.model.reasons import Reason
 from reaper.model.rules import Policy
 from reaper.model.verdicts import Verdict
+from reaper.policy.judge import protection
 from reaper.policy.waiting import earliest_if_unwarned
-from reaper.util.units import format_duration, format_time
+
+# Time alone may end these. A run that is kept for any other reason gets no date.
+_ENDED_BY_TIME = ("pinned", "held", "too_young", "not_expired", "no_rule")
 
 
 class Forecast(NamedTuple):
-    time: float | None  # from when a sweep deletes it; None if that waits on something else
-    text: str
-
-
-_WAITS_FOR = {
-    "unreadable": "not while it cannot be read",
-    "alive": "not while it is alive",
-    "in_use": "not while it is in use",
-    "referenced": "not while a reference set or a link points into it",
-    "moved": "not while it lies elsewhere than its manifest says",
-    "paused": "once deletion is no longer paused",
-    "deferred": "in a later sweep, when max_per_sweep leaves room for it",
-    "keep_last": "once newer runs take its place among those that keep_last keeps",
-}
+    time: float | None = None  # from when a sweep deletes it
+    waits_for: Reason | None = None  # what must end first. With a time, it is taken to end now
+    is_earliest: bool = False  # the run was not listed whole, so it may be younger
+    evictable: float | None = None  # from when a budget may take it
+    budgets: tuple[str | None, ...] = ()  # the `per` of each such budget
+    keep_last: int | None = None  # it stays if it is then among so many newest
+    lacks_rules: bool = False  # none were given, so only its protections are known
 
 
 def forecast(verdict: Verdict, policy: Policy, now: float) -> Forecast:
-    run = verdict.run
     if verdict.deletes:
-        return Forecast(now, "at the next sweep")
-    if verdict.reason in _WAITS_FOR:
-        return Forecast(None, _WAITS_FOR[verdict.reason])
-    if verdict.reason == "unwarned":
-        wait = format_duration(policy.warn_before or 0)
-        return Forecast(verdict.goes_at, f"{wait} after its owner is warned, which a sweep does")
+        return Forecast(now)
     if verdict.reason == "warned" and verdict.goes_at:
-        time_left = format_duration(verdict.goes_at - now)
-        when = f"at the first sweep after {format_time(verdict.goes_at)}, in {time_left}"
-        return Forecast(verdict.goes_at, when)
-    pinned = max((math.inf if pin.until is None else pin.until for pin in run.pins), default=0)
+        return Forecast(verdict.goes_at)
+    if verdict.reason == "unwarned":
+        return Forecast(verdict.goes_at, "unwarned")
+    if verdict.reason not in _ENDED_BY_TIME:
+        return Forecast(waits_for=verdict.reason)
+    pins = verdict.run.pins
+    pinned = max((math.inf if pin.until is None else pin.until for pin in pins), default=0)
     if pinned == math.inf:
-        return Forecast(None, "not until it is unpinned")
-    holds = {"alive": run.is_alive(now), "in_use": run.used_by, "referenced": run.referenced_by}
-    if reason := next((reason for reason, found in holds.items() if found), None):
-        return Forecast(None, _WAITS_FOR[reason])
-    if not policy.rules:
-        first = f"not before {format_time(pinned)}; the rest" if pinned > now else "that"
-        return Forecast(None, f"{first} depends on the rules: give --older-than or --config")
+        return Forecast(waits_for="pinned")
+    behind = protection(replace(verdict.run, pins=()) if pins else verdict.run, policy, now)
+    if behind and behind[0] not in _ENDED_BY_TIME:
+        return Forecast(waits_for=behind[0])
+    return _by_rule(verdict, policy, now, pinned)
+
+
+def _by_rule(verdict: Verdict, policy: Policy, now: float, pinned: float) -> Forecast:
+    run = verdict.run
     rule = policy.rule_for(run, verdict.state)
     if rule is None and verdict.state == "running" and run.hold_ends:
         rule, pinned = policy.rule_for(run, "abandoned"), max(pinned, run.hold_ends)
+    elif verdict.reason == "no_rule":
+        rule = None  # one may fit, and yet not apply to a run that must not be split
     if rule is None or rule.keep:
-        return Forecast(None, "never, under these rules")
+        reason: Reason = "kept_by_rule" if rule else "no_rule"
+        return Forecast(waits_for=reason, lacks_rules=not policy.rules)
 
     def reaches(age: float) -> float:
         return max(now, pinned, run.newest + max(age, policy.min_age))
 
-    def after_warning(time: float) -> float:
-        return max(time, verdict.goes_at or earliest_if_unwarned(run, policy, now))
-
-    time = None if rule.lifetime is None else after_warning(reaches(rule.lifetime))
-    terms = []
-    if time is not None:
-        least = "" if run.measured else " at the earliest"
-        wait = format_duration(time - now)
-        terms.append(f"at the first sweep after {format_time(time)}, in {wait}{least}")
-    whose = {_whose(budget.per) for budget in policy.budgets if budget.holder(run) is not None}
-    if whose and rule.evict_after is not None:
+    time = evictable = None
+    if rule.lifetime is not None:
+        warned = verdict.goes_at or earliest_if_unwarned(run, policy, now)
+        time = max(reaches(rule.lifetime), warned)
+    budgets = tuple(dict.fromkeys(b.per for b in policy.budgets if b.holder(run) is not None))
+    if budgets and rule.evict_after is not None:
         evictable = reaches(rule.evict_after) + (policy.warn_before or 0)
-        terms.append(
-            f"from {format_time(evictable)} if {' or '.join(sorted(whose))} is over budget"
-        )
-    unless = f", unless it is then among the last {rule.keep_last}" if rule.keep_last else ""
-    return Forecast(time, ", or ".join(terms) + unless if terms else "never, without a budget")
-
-
-def _whose(per: str | None) -> str:
-    return f"its {per.removeprefix('label:')}" if per else "the root"
+    if time is None and evictable is None:
+        return Forecast(waits_for="not_expired")
+    return Forecast(time, None, not run.measured, evictable, budgets, rule.keep_last)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reaper.errors import ConfigError
+from reaper.model.reasons import Reason
 from reaper.model.reports import Report
 from reaper.model.results import RunResult
 from reaper.model.rules import Match
 from reaper.model.runs import Place
-from reaper.model.verdicts import Reason
 from reaper.util.schema import Duration, Settings, Size, suggest
 from reaper.util.units import format_time
 from reaper.util.urls import join

@@ -1,4 +1,4 @@
-"""Finds the root that a run belongs to."""
+"""Finds the root that a run belongs to. A run's name is text: no variable in it is filled in."""
 
 import os
 
@@ -7,7 +7,7 @@ from reaper.errors import ConfigError
 from reaper.layouts.kinds import names_context
 from reaper.layouts.template import Layout
 from reaper.util.paths import is_clean
-from reaper.util.urls import canonical, contains, expand, join, scheme_of
+from reaper.util.urls import canonical, contains, join, scheme_of
 
 
 def guess_root(run: str, layout_text: str) -> str:
@@ -16,7 +16,6 @@ def guess_root(run: str, layout_text: str) -> str:
         layout = Layout(layout_text)
     except ValueError as error:
         raise ConfigError(f"layout: {error}") from None
-    run = expand(run)
     url = run.rstrip("/") if scheme_of(run) not in ("", "s3", "gs") else canonical(run)
     levels = layout.depth
     if layout.anywhere:
@@ -32,7 +31,7 @@ def guess_root(run: str, layout_text: str) -> str:
 
 def locate(config: Config, run: str) -> tuple[Root, str]:
     """The root, and the path below it. With one root, `run` may be relative to that."""
-    url = canonical(run := expand(run))
+    url = canonical(run)
     relative = not scheme_of(run) and not os.path.isabs(run) and is_clean(run.rstrip("/"))
     for root in config.roots:
         if url == root.location:
@@ -48,6 +47,6 @@ def locate(config: Config, run: str) -> tuple[Root, str]:
 def full_url(config: Config | None, run: str) -> str:
     """Where a run is. With a configuration it must be under one of its roots."""
     if config is None:
-        return canonical(expand(run))
+        return canonical(run)
     root, path = locate(config, run)
     return join(root.location, path)

@@ -12,6 +12,7 @@ from reaper.policy.forecast import forecast
 from reaper.util.schema import validate
 from reaper.util.units import format_time, parse_time
 from reaper.views.explain import explain
+from reaper.views.words import when_it_goes
 from tests.support.runs import CUBED, DAY, TEMPLATE, root_table, run_files
 
 
@@ -105,17 +106,26 @@ def test_a_large_run_is_dated_by_its_newest_object(sim):
 def test_the_forecast_waits_for_pins_and_rules(disk, put):
     def goes(**keys):
         about = explained(disk, "c/r", **keys)
-        return forecast(about.verdict, about.root, about.now)
+        when = forecast(about.verdict, about.root, about.now)
+        return when.time, when_it_goes(when, about.now)
 
     put(disk, "c/r", 9)
-    assert goes().text == "at the next sweep"
+    assert goes()[1] == "at the next sweep"
     assert goes(rules=[{"keep": True}]) == (None, "never, under these rules")
-    assert "if the root is over" in goes(rules=[{"evict_after": "1d"}], budget={"high": "1TB"}).text
+    assert "if the root is over" in goes(rules=[{"evict_after": "1d"}], budget={"high": "1TB"})[1]
     until = format_time(time.time() + 3 * DAY)
     disk.put("c/r/.reaper-keep.a", json.dumps({"until": until}))
-    assert goes().time == parse_time(until)
+    assert goes()[0] == parse_time(until)
     disk.put("c/.reaper-keep")
     assert goes() == (None, "not until it is unpinned")
+
+
+def test_a_run_that_stays_for_lack_of_a_trash_has_no_date(sim, put, cli):
+    put(sim, "c/r", 9)
+    result = cli("explain", f"{sim.url}/c/r", "--older-than", "7d", "--trash-for", "3d")
+    text = " ".join(result.out.split())
+    assert "keep (no_trash)" in text and "Goes not while this store has no trash" in text
+    assert "can be restored" not in text
 
 
 @pytest.mark.parametrize("site", ["disk", "sim"], indirect=True)

@@ -1,14 +1,10 @@
 """`reaper report`, in headless Chromium."""
 
-from typing import get_args
-
 import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
-from reaper.model.verdicts import Reason
 from reaper.views.report.prices import parse_price
-from reaper.views.report.rows import REASONS
 from tests.support.browsers import chromium, page_of
 from tests.support.runs import DAY
 
@@ -95,10 +91,6 @@ def test_the_page_shows_space_verdicts_and_cost_with_names_as_text(
 def test_each_verdict_is_in_words_with_its_date(browser, page):
     assert column(browser, "verdict")[:2] == ["Expired", "Not due yet"]
     assert column(browser, "goes")[:2] == ["at the next sweep", "after 2027-01-20 08:00 UTC"]
-
-
-def test_every_reason_has_words_unless_only_a_deletion_gives_it():
-    assert set(get_args(Reason)) - set(REASONS) == {"changed", "gone", "stopped", "emptied"}
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from reaper.cli import options
+from reaper.cli.policy_flags import SCANNING, Flags, with_flags
 from reaper.cli.render.lines import say
 from reaper.errors import ConfigError
 
@@ -38,6 +39,7 @@ OlderThan = Annotated[str | None, Option(metavar="AGE", help="Only runs this old
 LargerThan = Annotated[str | None, Option(metavar="SIZE", help="Only larger runs, such as 1GB.")]
 
 
+@with_flags(SCANNING)
 def du(
     roots: options.Roots = None,
     by: By = "run",
@@ -51,12 +53,8 @@ def du(
     reason: Reasons = None,
     older_than: OlderThan = None,
     larger_than: LargerThan = None,
-    layout: options.LayoutText = None,
-    kinds: options.Kinds = None,
-    age_from: options.AgeFrom = None,
-    count_reads: options.CountReads = None,
-    owner_from: options.OwnerFrom = None,
-    allow_empty: options.AllowEmpty = False,
+    *,
+    flags: Flags,
     config: options.ConfigFile = None,
     json: options.Json = False,
     csv: options.Csv = False,
@@ -79,19 +77,8 @@ def du(
     match = {"owner": owner, "state": state, "context_id": context, "labels": _labels(label)}
     wanted = _filter(match, reason=reason, older_than=older_than, larger_than=larger_than)
     key, first = grouping(by), order(sort)
-    report = run_survey(
-        options.settings(
-            roots,
-            config,
-            layout=layout,
-            kinds=kinds or None,
-            age_from=age_from,
-            count_reads=count_reads,
-            owner_from=owner_from,
-            allow_empty=allow_empty,
-        ),
-        outside=not csv and wanted == _filter({}),
-    )
+    settings = options.settings(roots, config, **flags)
+    report = run_survey(settings, outside=not csv and wanted == _filter({}))
     rows = [row for row in rows_of(report) if wanted.fits(row)]
     groups = totals(rows, key, first)[:: -1 if reverse else 1]
     if top is None and not (json or csv) and sys.stdout.isatty():

@@ -1,10 +1,11 @@
 """`reaper explain`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from reaper.cli import options
+from reaper.cli.policy_flags import POLICY, Flags, with_flags
 from reaper.errors import ConfigError
 
 RunName = Annotated[
@@ -16,20 +17,12 @@ RootName = Annotated[
 ]
 
 
+@with_flags(POLICY)
 def explain(
     run: RunName,
     root: RootName = None,
-    older_than: options.OlderThan = None,
-    keep_last: options.KeepLast = None,
-    layout: options.LayoutText = None,
-    kinds: options.Kinds = None,
-    min_age: options.MinAge = None,
-    age_from: options.AgeFrom = None,
-    count_reads: options.CountReads = None,
-    owner_from: options.OwnerFrom = None,
-    warn_before: options.WarnBefore = None,
-    notify: options.Notify = None,
-    trash_for: options.TrashFor = None,
+    *,
+    flags: Flags,
     config: options.ConfigFile = None,
     audit_log: options.AuditLogPath = None,
     json: options.Json = False,
@@ -55,27 +48,14 @@ def explain(
     from reaper.views.locate import guess_root, locate
     from reaper.views.published import find_published
 
-    flags: dict[str, Any] = {
-        "older_than": older_than,
-        "keep_last": keep_last,
-        "layout": layout,
-        "kinds": kinds or None,
-        "min_age": min_age,
-        "age_from": age_from,
-        "count_reads": count_reads,
-        "owner_from": owner_from,
-        "warn_before": warn_before,
-        "notify": notify or None,
-        "trash_for": trash_for,
-    }
-    has_rules = config is not None or any(flag is not None for flag in flags.values())
-    view = None if has_rules else asyncio.run(find_published(expand(root or run)))
+    has_rules = config is not None or bool(flags)
+    view = None if has_rules else asyncio.run(find_published(expand(root) if root else run))
     if root is not None and view and view.root.location != canonical(expand(root)):
         view = None
     if guessed := root is None and config is None:
-        root = view.root.url if view else guess_root(run, layout or "auto")
+        root = view.root.url if view else guess_root(run, flags.get("layout", "auto"))
     settings = options.settings(None if root is None else [root], config, **flags)
-    home, path = locate(settings, canonical(expand(run)) if guessed else run)
+    home, path = locate(settings, canonical(run) if guessed else run)
     home = view.root if view else home
     if explanation := asyncio.run(explain_published(view, path) if view else find_out(home, path)):
         print_explanation(explanation, guessed=guessed and not view, as_json=json)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from reaper.cli import options
+from reaper.cli.policy_flags import POLICY, Flags, with_flags
 from reaper.cli.render.lines import say
 
 Html = Annotated[str, typer.Option("--html", metavar="FILE", help="The page to write.")]
@@ -16,22 +17,13 @@ PriceText = Annotated[
 ]
 
 
+@with_flags(POLICY)
 def report(
     html: Html,
     roots: options.Roots = None,
     price: PriceText = None,
-    older_than: options.OlderThan = None,
-    keep_last: options.KeepLast = None,
-    layout: options.LayoutText = None,
-    kinds: options.Kinds = None,
-    min_age: options.MinAge = None,
-    age_from: options.AgeFrom = None,
-    count_reads: options.CountReads = None,
-    owner_from: options.OwnerFrom = None,
-    warn_before: options.WarnBefore = None,
-    notify: options.Notify = None,
-    trash_for: options.TrashFor = None,
-    allow_empty: options.AllowEmpty = False,
+    *,
+    flags: Flags,
     config: options.ConfigFile = None,
 ) -> None:
     """Write a page that shows who holds the space and what will go.
@@ -54,22 +46,7 @@ def report(
     from reaper.views.report.prices import parse_price
 
     cost = None if price is None else parse_price(price)
-    settings = options.settings(
-        roots,
-        config,
-        older_than=older_than,
-        keep_last=keep_last,
-        layout=layout,
-        kinds=kinds or None,
-        min_age=min_age,
-        age_from=age_from,
-        count_reads=count_reads,
-        owner_from=owner_from,
-        warn_before=warn_before,
-        notify=notify or None,
-        trash_for=trash_for,
-        allow_empty=allow_empty,
-    )
+    settings = options.settings(roots, config, **flags)
     check_output(html, [config, settings.audit_log])
     seen = run_survey(settings)
     with_trash = {root.url for root in seen.roots if root.trash and root.trash.runs}

@@ -7,33 +7,18 @@ from typing import Any
 from reaper.cli.render.lines import Whole, say
 from reaper.cli.render.summary import print_json
 from reaper.config.published import PublishedRoot
+from reaper.model.reasons import REASONS
 from reaper.model.results import RunResult
 from reaper.policy.forecast import forecast
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.util.urls import join
 from reaper.views.explain import Explanation
+from reaper.views.words import when_it_goes
 
 _STATES = {
     "unknown": "unknown (it has no manifest)",
     "abandoned": "abandoned (its manifest says running, but its heartbeat or job is gone)",
-}
-_REASONS = {
-    "held": "it is kept for as long as max_hold allows",
-    "moved": "it lies elsewhere than its manifest says, so someone copied or moved it",
-    "too_young": "it is younger than min_age",
-    "expired": "it is older than its rule allows",
-    "not_expired": "it is younger than its rule allows",
-    "keep_last": "it is among the newest runs that its rule keeps",
-    "kept_by_rule": "its rule says keep",
-    "no_rule": "no rule matches it",
-    "over_budget": "it is among the oldest that a budget may take",
-    "deferred": "older runs fill max_per_sweep",
-    "warned": "it is due, and waits for an answer",
-    "unwarned": "it is due, but its owner has not been warned",
-    "unfinished": "its deletion was cut off, so it is not whole",
-    "no_trash": "it is due, but trash_for is set and this store has no trash",
-    "paused": "deletion is paused here",
 }
 
 
@@ -97,7 +82,7 @@ def _print_pairs(pairs: Sequence[tuple[str, str]], *paths: str) -> None:
 
 def _verdict_pairs(about: Explanation) -> Iterator[tuple[str, str]]:
     verdict, rules = about.verdict, about.root.rules
-    why = [_REASONS.get(verdict.reason), verdict.detail]
+    why = [REASONS[verdict.reason].why, verdict.detail]
     if verdict.reason == "no_rule" and not rules:
         why = ["nothing protects it, but no rule was given"]
     action = "delete" if verdict.deletes else "keep"
@@ -107,10 +92,10 @@ def _verdict_pairs(about: Explanation) -> Iterator[tuple[str, str]]:
         place = f", number {rules.index(rule) + 1} of {len(rules)}" if rules[1:] else ""
         overridden = "" if verdict.rule or verdict.deletes else "; a protection overrides it"
         yield "Rule", rule.title + terms + place + overridden
-    yield "Goes", forecast(verdict, about.root, about.now).text
+    yield "Goes", when_it_goes(forecast(verdict, about.root, about.now), about.now)
     if verdict.reason == "unreadable" and isinstance(about.root, PublishedRoot):
         yield "Note", "a sweep may be able to read what you cannot, and then goes by the rules"
-    if about.root.trash_for:
+    if about.root.trash_for and verdict.reason != "no_trash":
         yield (
             "Trash",
             f"once it goes, it can be restored for {format_duration(about.root.trash_for)}",
@@ -133,7 +118,7 @@ def _evidence_pairs(about: Explanation) -> Iterator[tuple[str, str]]:
         key = (about.newest_key or "").removeprefix(run.place.folder)
         seen = ago(run.written) + (f": {key}" if key else "")
         yield "Newest", seen + ("" if run.measured else " (of those listed)")
-    if root.count_reads:
+    if root.counts_reads:
         yield "Read", ago(run.newest) if run.newest > run.written else "not since it was written"
     yield "Heartbeat", "none" if run.heartbeat is None else ago(run.heartbeat)
     if run.doubt:
@@ -160,7 +145,7 @@ def _evidence_pairs(about: Explanation) -> Iterator[tuple[str, str]]:
 def _evidence(about: Explanation) -> dict[str, Any]:
     run, when = about.verdict.run, forecast(about.verdict, about.root, about.now)
     return {
-        "goes": when.text,
+        "goes": when_it_goes(when, about.now),
         "goes_at": _time(when.time),
         "newest_key": about.newest_key,
         "heartbeat": _time(run.heartbeat),

@@ -6,27 +6,17 @@ from typing import Any
 from reaper.cli.render.lines import Whole, say
 from reaper.cli.render.summary import print_json
 from reaper.cli.render.tables import table
+from reaper.model.reasons import REASONS
 from reaper.model.results import run_record
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.util.urls import join
 from reaper.views.status import Fate, Share, Status
+from reaper.views.words import minute, when_it_goes
 from reaper.warnings.messages import quoted
 
 MOST_RUNS, MOST_TRASHED, MOST_NOTES = 6, 3, 3
 USUAL_PIN = 30 * 86400
-_WHY = {
-    "unreadable": "cannot be read",
-    "keep_last": "among the newest",
-    "kept_by_rule": "kept by a rule",
-    "no_rule": "no rule",
-    "expired": "due",
-    "over_budget": "over budget",
-    "unwarned": "not yet warned",
-    "not_expired": "",
-    "too_young": "",
-    "unfinished": "half deleted",
-}
 
 
 def print_status(status: Status, *, everything: bool, as_json: bool) -> None:
@@ -59,7 +49,9 @@ def _budget(share: Share) -> str:
 def _runs(status: Status, most: int | None) -> Iterator[str]:
     rows = [("RUN", "SIZE", "GOES AFTER (UTC)", "")]
     for verdict, goes in status.fates[:most]:
-        why = "warned" if verdict.is_warned else _WHY.get(verdict.reason, verdict.reason)
+        meaning = REASONS[verdict.reason]
+        why = "" if meaning.group == "waits" else meaning.title.lower()
+        why = "warned" if verdict.is_warned else why
         is_due = goes.time is not None and goes.time <= status.now
         when = "the next sweep" if is_due else _minute(goes.time)
         rows.append((verdict.run.path, format_size(verdict.run.bytes), when, why))
@@ -109,7 +101,7 @@ def _rest(count: int, most: int | None) -> Iterator[str]:
 
 
 def _minute(time: float | None) -> str:
-    return "no date" if time is None else format_time(time)[:16].replace("T", " ")
+    return "no date" if time is None else minute(time)
 
 
 def _head(status: Status) -> dict[str, Any]:
@@ -131,7 +123,7 @@ def _record(status: Status, fate: Fate) -> dict[str, Any]:
     (verdict, goes), root = fate, status.root
     return run_record(root.location, verdict) | {
         "url": join(root.location, verdict.run.path),
-        "goes": goes.text,
+        "goes": when_it_goes(goes, status.now),
         "goes_at": goes.time and format_time(goes.time),
         "warned": verdict.is_warned,
     }

@@ -11,12 +11,13 @@ from string import Template
 from typing import Any
 
 from reaper.config.settings import Root
+from reaper.model.reasons import REASONS
 from reaper.model.reports import Report
 from reaper.sweep.trash import Contents
 from reaper.util.text import printable, redact
-from reaper.util.units import format_time
 from reaper.views.report.prices import Price
-from reaper.views.report.rows import REASONS, rows_in_place, rows_in_trash, short_times
+from reaper.views.report.rows import rows_in_place, rows_in_trash
+from reaper.views.words import minute
 
 MOST_PROBLEMS = 20  # for each root
 
@@ -27,8 +28,9 @@ def render(
     """`roots` are the settings of the report's roots."""
     style = _asset("page.css")
     script = "".join(map(_asset, ["runs.js", "view.js", "page.js"]))
+    titles = {reason: (meaning.group, meaning.title) for reason, meaning in REASONS.items()}
     data = {
-        "made": short_times(format_time(time.time())),
+        "made": f"{minute(time.time())} UTC",
         "roots": [printable(root.url) for root in report.roots],
         "problems": [
             printable(redact(f"{root.url}: {message}"))
@@ -39,7 +41,7 @@ def render(
         "passedOver": sum(root.passed_over for root in report.roots),
         "price": price and price._asdict(),
         "hasTrash": any(root.trash_for for root in roots),
-        "reasons": REASONS,
+        "reasons": {"trashed": ("trash", "In the trash"), **titles},
         **_runs(report, roots, trash),
     }
     return Template(_asset("page.html")).substitute(
