@@ -15,6 +15,7 @@ from reaper.errors import StoreError
 from reaper.stores.clock import Clock
 from reaper.stores.entries import Listing, Sink
 from reaper.stores.limiter import RequestLimiter, Transient
+from reaper.stores.owners import Owners
 from reaper.util.paths import folders_above
 from reaper.util.tasks import each
 from reaper.util.urls import join
@@ -36,6 +37,8 @@ class StoreSettings:
     counts_read: Callable[[str], bool] | None = None
     # On disk: believe no ordinary user's file in Reaper's own folders, and no date far ahead.
     distrusts_users: bool = False
+    # On disk: look at the files as the sweeper of this uid does, and not as this process.
+    sweeper: int | None = None
 
 
 class Store(ABC):
@@ -46,6 +49,7 @@ class Store(ABC):
         self.prefix = prefix  # the folder below the origin that keys are relative to
         self.limiter = limiter
         self.clock = Clock()
+        self.owners = Owners()
 
     @property
     def url(self) -> str:
@@ -70,6 +74,9 @@ class Store(ABC):
 
     async def close(self) -> None:  # noqa: B027
         """Release what `connect` and later calls took."""
+
+    async def identify(self, *, may_write: bool) -> None:  # noqa: B027
+        """Have `owners` know which uid this process's files get. Call it when a root is opened."""
 
     @abstractmethod
     async def exists(self) -> bool:
@@ -102,14 +109,25 @@ class Store(ABC):
     async def _write(self, key: str, data: bytes) -> None:
         """One attempt at `write`."""
 
-    async def write(self, key: str, data: bytes, guard: Guard = lambda: None) -> None:
-        """Create or replace an object, atomically and durably, with the folders above it."""
+    async def _write_private(self, key: str, data: bytes) -> None:
+        await self._write(key, data)
+
+    async def write(
+        self, key: str, data: bytes, guard: Guard = lambda: None, *, private: bool = False
+    ) -> None:
+        """Create or replace an object, atomically and durably, with the folders above it.
+
+        On disk, only its writer may read a `private` file.
+        """
 
         async def attempt() -> None:
             guard()
-            await self._write(key, data)
+            await (self._write_private if private else self._write)(key, data)
 
         await self.limiter.call(attempt, kind="write")
+
+    async def make_private(self, keys: Sequence[str]) -> None:  # noqa: B027
+        """Close these files as if they were written `private`. Their mtimes stay."""
 
     @abstractmethod
     async def _delete(self, keys: Sequence[str]) -> dict[str, StoreError]:

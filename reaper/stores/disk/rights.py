@@ -96,14 +96,6 @@ def _has_acl(descriptor: int) -> bool:
     return False
 
 
-@cache
-def service_uid() -> int | None:
-    """That of the shipped units' user, whose files still count when root sweeps by hand."""
-    with suppress(KeyError):
-        return pwd.getpwnam("reaper").pw_uid
-    return None
-
-
 def owner(top: Top, key: str) -> int | None:
     folder, name = split(key)
     with suppress(FileNotFoundError), Cursor(top) as cursor:

@@ -3,22 +3,22 @@
 import asyncio
 import os
 import stat
-import uuid
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from reaper.errors import Denied, NoRoom, NotAFile, StoreError
-from reaper.model.names import OWN_FOLDERS, RESERVED, TEMPORARY
+from reaper.model.names import OWN_FOLDERS
 from reaper.model.space import Disk
 from reaper.stores.base import Guard, StoreSettings
-from reaper.stores.disk import listing, removal, rights, times
+from reaper.stores.disk import listing, removal, rights, times, writing
 from reaper.stores.disk.cursor import ONLY_LOOKING, Cursor, Top, split
 from reaper.stores.disk.mounts import mount_of, read_mounts
 from reaper.stores.disk.workers import Workers
 from reaper.stores.entries import Entries, Entry, Listing, Sink
 from reaper.stores.limiter import RequestLimiter
+from reaper.stores.owners import Owners
 from reaper.stores.parts import CanRename, HasFolders, IsFilesystem
 from reaper.util.spare import is_full
 from reaper.util.tasks import each, task_group
@@ -48,7 +48,8 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
         self._workers = Workers()
         self._seen = 0
         self._has_links = False  # whether a listing has shown a file with several names
-        self.own_uid = os.geteuid()
+        self._shared = not settings.distrusts_users
+        self.owners = Owners.on_disk(settings.sweeper)
         self._mounts = read_mounts()
 
     async def close(self) -> None:
@@ -95,7 +96,7 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
                 if name.startswith(start):
                     with suppress(FileNotFoundError):
                         status = os.lstat(name, dir_fd=descriptor)
-                        if hides_forged and self._is_ordinary(status.st_uid):
+                        if hides_forged and self.owners.is_ordinary(status.st_uid):
                             continue
                         if not stat.S_ISDIR(status.st_mode):
                             when = status.st_mtime
@@ -172,49 +173,41 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
 
         return await self._in_thread(f"read {key}", fetch)
 
-    async def _write(self, key: str, data: bytes) -> None:
-        def put() -> float:
-            # A sweep may remove an empty directory just after it is made.
-            for _ in range(10):
-                with suppress(FileNotFoundError):
-                    return self._put(key, data)
-            return self._put(key, data)
-
+    async def _write(self, key: str, data: bytes, *, private: bool = False) -> None:
+        private |= split(key)[0] in self.private
+        put = partial(writing.put, self._top, key, data, private=private, shared=self._shared)
         try:
-            self.clock.saw(await asyncio.to_thread(put))
+            status = await asyncio.to_thread(put)
         except OSError as error:
             raise _failure(f"write /{self.prefix}{key}", error) from None
+        self.clock.saw(status.st_mtime)
+        self.owners.saw(status.st_uid)
 
-    def _put(self, key: str, data: bytes) -> float:
-        folder, name = split(key)
-        temporary = TEMPORARY + uuid.uuid4().hex
-        os.makedirs(self.url, exist_ok=True)
-        with Cursor(self._top) as cursor:
-            mode = 0 if self._distrusts_users else os.fstat(cursor.open("")).st_mode
-            parent = cursor.open(folder, create=True)
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            try:
-                with open(os.open(temporary, flags, 0o644, dir_fd=parent), "wb") as file:
-                    self.own_uid = os.fstat(file.fileno()).st_uid
-                    if folder.startswith(RESERVED) and os.fstat(parent).st_uid == self.own_uid:
-                        # Whoever may sweep the root writes notices here, and whoever pins reads
-                        # them. Without the setgid bit, which a service may be forbidden to name.
-                        os.fchmod(parent, mode & 0o1777 | 0o755)
-                    if RESERVED in key:  # a marker is no use to a sweeper that cannot read it
-                        with suppress(PermissionError):
-                            os.fchmod(file.fileno(), 0o600 if folder in self.private else 0o644)
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                    written = os.fstat(file.fileno()).st_mtime
-                os.rename(temporary, name, src_dir_fd=parent, dst_dir_fd=parent)
-            except OSError:
-                with suppress(OSError):
-                    os.unlink(temporary, dir_fd=parent)
-                raise
-            with suppress(OSError):  # some network filesystems cannot sync a directory
-                os.fsync(parent)
-        return written
+    async def _write_private(self, key: str, data: bytes) -> None:
+        await self._write(key, data, private=True)
+
+    async def make_private(self, keys: Sequence[str]) -> None:
+        await self._in_thread("close files to others", partial(writing.close, self._top, keys))
+
+    async def identify(self, *, may_write: bool) -> None:
+        def probe() -> os.stat_result | None:
+            if (status := writing.unnamed_file(self._top)) or not may_write:
+                return status
+            with suppress(OSError):  # whatever has to be written later reports this
+                return writing.named_file(self._top, shared=self._shared)
+            return None
+
+        if status := await self._in_thread(f"write in {self.url}", probe):
+            self.owners.saw(status.st_uid)
+
+    @property
+    def own_uid(self) -> int:  # type: ignore[override]
+        assert self.owners.sweeper is not None
+        return self.owners.sweeper
+
+    @own_uid.setter
+    def own_uid(self, uid: int) -> None:
+        self.owners.sweeper = uid
 
     async def _delete(self, keys: Sequence[str]) -> dict[str, StoreError]:
         try:
@@ -231,15 +224,12 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
 
         return await _in_parts(some, list(folders.items()), min(self._budget, 200))
 
-    def _is_ordinary(self, uid: int) -> bool:
-        return uid not in (0, self.own_uid, rights.service_uid())
-
     async def ordinary_owner(self, key: str) -> int | None:
         uid = await self._in_thread(f"look at {key}", partial(rights.owner, self._top, key))
-        return uid if uid is not None and self._is_ordinary(uid) else None
+        return uid if self.owners.is_ordinary(uid) else None
 
     async def reserve(self, folders: Sequence[str]) -> list[str]:
-        work = partial(rights.reserve, self._top, folders, self._is_ordinary)
+        work = partial(rights.reserve, self._top, folders, self.owners.is_ordinary)
         return await self._in_thread(f"make Reaper's own folders in {self.url}", work)
 
     async def irreplaceable(self, folders: Sequence[str]) -> set[str]:

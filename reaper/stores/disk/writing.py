@@ -1,0 +1,97 @@
+"""Writes Reaper's own files, and finds out what the filesystem makes of them."""
+
+import os
+import stat
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+
+from reaper.model.names import NOTICES, OWN_FOLDERS, RESERVED, TEMPORARY
+from reaper.stores.disk.cursor import Cursor, Top, split
+
+
+def put(top: Top, key: str, data: bytes, *, private: bool, shared: bool) -> os.stat_result:
+    """Create or replace a file in one step, and return its status.
+
+    `shared` is whether all who may write to the root may write to Reaper's own folders in it.
+    """
+    # A sweep may remove an empty directory just after it is made.
+    for _ in range(10):
+        with suppress(FileNotFoundError):
+            return _put(top, key, data, private, shared)
+    return _put(top, key, data, private, shared)
+
+
+def _put(top: Top, key: str, data: bytes, private: bool, shared: bool) -> os.stat_result:
+    folder, name = split(key)
+    temporary = TEMPORARY + uuid.uuid4().hex
+    os.makedirs(top[0], exist_ok=True)
+    with Cursor(top) as cursor:
+        root = os.fstat(cursor.open(""))
+        parent = cursor.open(folder, create=True)
+        flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o644
+        try:
+            with open(os.open(temporary, flags, mode, dir_fd=parent), "wb") as file:
+                if RESERVED in key:  # a marker is no use to a sweeper that cannot read it
+                    with suppress(PermissionError):
+                        os.fchmod(file.fileno(), mode)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+                status = os.fstat(file.fileno())
+            if folder in OWN_FOLDERS:
+                _open_up(parent, status.st_uid, root.st_mode if shared else 0)
+            os.rename(temporary, name, src_dir_fd=parent, dst_dir_fd=parent)
+        except OSError:
+            with suppress(OSError):
+                os.unlink(temporary, dir_fd=parent)
+            raise
+        with suppress(OSError):  # some network filesystems cannot sync a directory
+            os.fsync(parent)
+    return status
+
+
+def _open_up(folder: int, uid: int, like: int) -> None:
+    """Whoever may sweep the root writes in Reaper's own folders, and whoever pins reads there."""
+    # An NFS client applies the sticky bit by the unmapped uid, and would lock the sweeper out.
+    if like & stat.S_ISVTX and uid != os.geteuid():
+        like = 0
+    mode = like & 0o1777 | 0o755  # without the setgid bit, which a service may be forbidden to name
+    status = os.fstat(folder)
+    if status.st_uid == uid and status.st_mode & 0o1777 != mode:
+        os.fchmod(folder, mode)
+
+
+def close(top: Top, keys: Sequence[str]) -> None:
+    """Let only their owner read these regular files."""
+    with Cursor(top) as cursor:
+        for folder, name in map(split, keys):
+            with suppress(FileNotFoundError):
+                mode = os.lstat(name, dir_fd=(parent := cursor.open(folder))).st_mode
+                if stat.S_ISREG(mode) and mode & 0o077:
+                    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+                    with open(os.open(name, flags, dir_fd=parent), "rb") as file:
+                        os.fchmod(file.fileno(), 0o600)
+
+
+def unnamed_file(top: Top) -> os.stat_result | None:
+    """The status of a new file that leaves no trace. None where there is none, as on NFS."""
+    with suppress(OSError, AttributeError), Cursor(top) as cursor:
+        descriptor = os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o600, dir_fd=cursor.open(""))
+        try:
+            return os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+    return None
+
+
+def named_file(top: Top, *, shared: bool) -> os.stat_result:
+    """The status of a new file among the notices, which is removed at once."""
+    with Cursor(top) as cursor:  # first, since `put` would make a root that is missing
+        name = TEMPORARY + uuid.uuid4().hex
+        status = put(top, NOTICES + name, b"", private=False, shared=shared)
+        os.unlink(name, dir_fd=cursor.open(NOTICES))
+        if shared:
+            with suppress(OSError):
+                os.rmdir(NOTICES[:-1], dir_fd=cursor.open(""))
+    return status
