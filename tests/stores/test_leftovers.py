@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from tests.support.runs import TEMPLATE, run_files, sweep_site, verdicts
+from tests.support.proxy import Proxy, Refusal
+from tests.support.runs import DAY, TEMPLATE, run_files, sweep_site, verdicts
 from tests.support.sites import S3Site
 
 on_s3 = pytest.mark.parametrize("site", ["moto", "minio"], indirect=True)
@@ -75,6 +76,54 @@ def test_unfinished_upload_counts_as_a_write(minio):
     time.sleep(4.1)
     minio.client.create_multipart_upload(Bucket=minio.bucket, Key="tmp/a/run/big")
     assert verdicts(sweep_site(minio, older_than="4s")) == {"a/run": ("kept", "not_expired")}
+
+
+def test_part_that_arrives_after_the_scan_saves_its_run_and_upload(minio):
+    minio.put_many(files := run_files("a/run"))
+    upload = {"Bucket": minio.bucket, "Key": "tmp/a/run/big"}
+    upload["UploadId"] = minio.client.create_multipart_upload(**upload)["UploadId"]
+    report = sweep_site(
+        minio, meanwhile=lambda: minio.client.upload_part(**upload, PartNumber=1, Body=b"part")
+    )
+    assert (verdicts(report), minio.snapshot()) == ({"a/run": ("kept", "changed")}, files)
+    assert uploads(minio, ["tmp/a/run/big"])
+
+
+@pytest.fixture
+def old_upload(sim):
+    sim.put_many(run_files("a/run"), age=30 * DAY)
+    sim.server.set(uploads=["tmp/a/run/big"], upload_age=30 * DAY)
+    return sim
+
+
+@pytest.mark.parametrize(
+    ("days", "verdict", "aborts"),
+    [
+        ([], ("deleted", "expired"), 1),
+        ([29, 9, 20], ("deleted", "expired"), 1),
+        ([29, 28, 27, 1, 26], ("kept", "not_expired"), 0),
+    ],
+)
+def test_upload_is_as_old_as_its_latest_part(old_upload, days, verdict, aborts):
+    old_upload.server.set(part_ages=[age * DAY for age in days], page_size=2)
+    assert verdicts(sweep_site(old_upload, "7d")) == {"a/run": verdict}
+    assert old_upload.server.stats()["delete_upload"] == aborts
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (Refusal(404, "NoSuchUpload"), "too_young"),
+        (Refusal(501, "NotImplemented"), "too_young"),
+        (Refusal(403, "AccessDenied"), "unreadable"),
+    ],
+)
+def test_upload_whose_parts_are_not_told_keeps_its_run(old_upload, answer, reason):
+    with Proxy(old_upload) as proxy:
+        proxy.fault = lambda request: answer if "uploadId" in request.target else None
+        report = sweep_site(proxy.site, "7d")
+    assert verdicts(report) == {"a/run": ("kept", reason)}
+    assert ("s3:ListMultipartUploadParts" in str(report.troubles())) == (answer.status == 403)
 
 
 @pytest.mark.parametrize("site", ["moto", "minio", "fakegcs"], indirect=True)

@@ -93,7 +93,7 @@ def test_upload_keeps_its_run_when_the_store_cannot_be_asked_about_one_key(sim, 
     sim.put_many(run_files("a/my run"), age=DAY)
     sim.server.set(uploads=["tmp/a/my run/big"], upload_encoding_stated=False)
     proxy.fault = lambda r: Refusal(501, "NotImplemented") if "/big" in r.target else None
-    assert verdicts(sweep_site(proxy.site, "1h"))["a/my run"] == ("kept", "not_expired")
+    assert verdicts(sweep_site(proxy.site, "1h"))["a/my run"] == ("kept", "too_young")
 
 
 def test_throttling_with_status_400_is_waited_out(sim, proxy):

@@ -35,6 +35,10 @@ def error(status: int, code: str) -> Reply:
     return xml("Error", f"<Code>{code}</Code><Message>{code}</Message>", status)
 
 
+def stamp_of(age: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(time.time() - age))
+
+
 def keys_of_batch(text: str) -> list[str]:
     """Nothing if the XML is invalid. Only batches with awkward keys pay for a real parser."""
     if "&" not in text and text.isprintable():
@@ -47,7 +51,9 @@ def keys_of_batch(text: str) -> list[str]:
 
 @dataclass
 class S3Knobs(Knobs):
-    uploads: list[str] = field(default_factory=list)  # keys whose upload began a minute ago
+    uploads: list[str] = field(default_factory=list)  # keys whose upload is unfinished
+    upload_age: float = 60  # how many seconds ago they began
+    part_ages: list[float] = field(default_factory=list)  # the same for each of their parts
     upload_spelling: str = "quote"  # how a listing spells them: quote, quote_plus or escape
     upload_encoding_stated: bool = True  # whether that listing says EncodingType
 
@@ -59,7 +65,7 @@ class SimulatedS3(Simulator):
         mtime = time.time() - age
         size = len(body) if size is None else size
         etag = hashlib.md5(body).hexdigest()
-        stamp = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(mtime))
+        stamp = stamp_of(age)
         listed = (
             f"</Key><LastModified>{stamp}</LastModified><ETag>&quot;{etag}&quot;</ETag>"
             f"<Size>{size}</Size><StorageClass>STANDARD</StorageClass></Contents>"
@@ -100,7 +106,7 @@ class SimulatedS3(Simulator):
 
     def list_uploads(self, query: dict[str, str]) -> Reply:
         spell = {f.__name__: f for f in (quote, quote_plus, escape)}[self.knobs.upload_spelling]
-        begun = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(time.time() - 60))
+        begun = stamp_of(self.knobs.upload_age)
         prefix, after = query.get("prefix", ""), query.get("key-marker", "")
         keys = sorted(k for k in self.knobs.uploads if k.startswith(prefix) and k > after)
         page = keys[: self.knobs.page_size]
@@ -115,6 +121,22 @@ class SimulatedS3(Simulator):
             ),
         ]
         return xml("ListMultipartUploadsResult", "".join(parts))
+
+    def on_upload(self, key: str, request: Request) -> Reply:
+        """Aborts it, or lists its parts."""
+        if key not in self.knobs.uploads or request.query["uploadId"] != key.encode().hex():
+            return error(404, "NoSuchUpload")
+        if request.method == "DELETE":
+            self.knobs.uploads.remove(key)
+            return 204, {}, b""
+        after = int(request.query.get("part-number-marker", 0))
+        ages = self.knobs.part_ages[after : (last := after + self.knobs.page_size)]
+        parts = [
+            f"<IsTruncated>{str(last < len(self.knobs.part_ages)).lower()}</IsTruncated>",
+            f"<NextPartNumberMarker>{last}</NextPartNumberMarker>",
+            *(f"<Part><LastModified>{stamp_of(age)}</LastModified></Part>" for age in ages),
+        ]
+        return xml("ListPartsResult", "".join(parts))
 
     def delete_objects(self, text: str) -> tuple[str, Reply, float]:
         keys = keys_of_batch(text)
@@ -168,6 +190,8 @@ class SimulatedS3(Simulator):
         query = request.query
         if bucket != BUCKET:
             return "other", error(404, "NoSuchBucket"), 0
+        if "uploadId" in query:
+            return f"{request.method.lower()}_upload", self.on_upload(key, request), 0
         if key:
             if request.method == "DELETE" and not self.admit_deletes([key]):
                 return "slow_down", self.slow_down(), 0

@@ -41,6 +41,7 @@ _ACTIONS = {
     "ListMultipartUploads": "ListBucketMultipartUploads",
     "ListObjectVersions": "ListBucketVersions",
     "ListObjectsV2": "ListBucket",
+    "ListParts": "ListMultipartUploadParts",
 }
 
 

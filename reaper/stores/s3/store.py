@@ -11,14 +11,12 @@ from reaper.stores.base import Guard, StoreSettings
 from reaper.stores.bucket import BucketStore
 from reaper.stores.connections import Reply
 from reaper.stores.entries import Entries, Entry
-from reaper.stores.limiter import Transient
 from reaper.stores.listing import Page
 from reaper.stores.parts import CanUndelete, HasUploads, Retention, Version
 from reaper.stores.s3 import documents
 from reaper.stores.s3.client import Client, content_md5
 from reaper.stores.s3.refusals import Absent, Unsupported, refusal
 from reaper.stores.s3.versions import Row, parse_page, stack
-from reaper.util.paths import folders_above
 from reaper.util.tasks import each, in_parts
 
 PIECE = 4 * 2**20
@@ -35,7 +33,6 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
         self.ordered = not self._is_directory
         self._options = options
         self._client = Client(self.bucket)
-        self._keys_of_uploads: dict[str, list[str]] = {}
 
     async def connect(self) -> None:
         await self._client.connect(self._options)
@@ -144,55 +141,62 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
                 failed[said["Key"].removeprefix(self.prefix)] = error
         return failed
 
-    async def uploads(self) -> Entries:
+    async def uploads(self, under: Sequence[str] = ("",)) -> Entries:
+        """Each has the time of its latest part. That takes a request, so name what matters."""
+        wanted = tuple(self.prefix + prefix for prefix in under)
         try:
             try:
-                rows = await self._uploads("")  # MinIO finds none under a folder's prefix
+                found = await self._uploads("")  # MinIO finds none under a folder's prefix
             except Denied:
-                rows = await self._uploads(self.prefix)
+                found = await self._uploads(self.prefix)
+            dated = await each(lambda one: self._date(*one, wanted), found.values(), 32)
         except Unsupported:
-            rows = []
+            dated = []
         except Denied as error:
             raise StoreError(f"cannot list unfinished uploads: {error}{_OPT_OUT}") from None
         except StoreError as error:
             raise StoreError(f"cannot list unfinished uploads: {error}") from None
-        cut = len(self.prefix)
-        return Entries.of([row._replace(key=row.key[cut:]) for row in rows], "upload")
+        return Entries.of([row for rows in dated for row in rows], "upload")
 
-    async def _uploads(self, prefix: str) -> list[Entry]:
-        """Those under this store's prefix, by their whole keys."""
-        rows: set[Entry] = set()
+    async def _uploads(self, prefix: str) -> dict[str, tuple[dict[str, Any], bool]]:
+        """By id: the upload, and whether it is surely this bucket's. MinIO names every bucket's."""
+        found = {}
         async for reply in self._pages("list_multipart_uploads", "UploadIdMarker", prefix):
-            # Without a prefix MinIO names the uploads of every bucket.
-            from_minio = "MinIO" in reply["ResponseMetadata"]["HTTPHeaders"].get("server", "")
-            place = partial(self._place, maybe_elsewhere=from_minio)
-            for found in await each(place, reply.get("Uploads", []), 32):
-                rows.update(row for row in found if row.key.startswith(self.prefix))
-        return list(rows)
+            is_ours = "MinIO" not in reply["ResponseMetadata"]["HTTPHeaders"].get("server", "")
+            found |= {upload["UploadId"]: (upload, is_ours) for upload in reply.get("Uploads", [])}
+        return found
 
-    async def _place(self, upload: dict[str, Any], *, maybe_elsewhere: bool) -> list[Entry]:
-        """An upload under its true key, or under each key that it may have.
+    async def _date(
+        self, upload: dict[str, Any], is_ours: bool, wanted: tuple[str, ...]
+    ) -> list[Entry]:
+        """Whether a reply encodes keys cannot be told from what it says, so try each reading."""
+        name, readings = upload["UploadId"], documents.readings(upload["Key"])
+        keys = [key for key in readings if key.startswith(wanted)]
+        times = {}
+        for key in keys:
+            with suppress(Absent):
+                times[key] = max(upload["Initiated"].timestamp(), await self._last_part(key, name))
+        if is_ours and keys == readings and not times:
+            # It has just ended. AWS dates the object from the upload's start, which hides that.
+            times = dict.fromkeys(keys, self.clock.time())
+        return [Entry(key[len(self.prefix) :], 0, time, name) for key, time in times.items()]
 
-        Whether a reply encodes keys cannot be told from what it says, so ask for each reading.
-        """
-        name, keys = upload["UploadId"], documents.readings(upload["Key"])
-        if (maybe_elsewhere or keys[1:]) and any(key.startswith(self.prefix) for key in keys):
-            if name not in self._keys_of_uploads:
-                self._keys_of_uploads[name] = [k for k in keys if await self._has_upload(k, name)]
-            keys = self._keys_of_uploads[name] or ([] if maybe_elsewhere else keys)
-        return [Entry(key, 0, upload["Initiated"].timestamp(), name) for key in keys]
-
-    async def _has_upload(self, key: str, name: str) -> bool:
-        prefix = folders_above(key)[-1] if self._is_directory else key
-        try:
-            async for reply in self._pages("list_multipart_uploads", "UploadIdMarker", prefix):
-                if any(upload["UploadId"] == name for upload in reply.get("Uploads", [])):
-                    return True
-        except Transient:
-            raise
-        except StoreError:
-            return True  # the store does not say, so it may be
-        return False
+    async def _last_part(self, key: str, name: str) -> float:
+        latest, after = 0.0, 0
+        while True:
+            try:
+                reply = await self.call(
+                    "list_parts", Key=key, UploadId=name, PartNumberMarker=after
+                )
+            except Unsupported:  # so a part may have come this moment
+                return self.clock.time()
+            parts = reply.get("Parts", [])
+            latest = max([latest, *(part["LastModified"].timestamp() for part in parts)])
+            if not reply.get("IsTruncated"):
+                return latest
+            if reply.get("NextPartNumberMarker", 0) <= after:
+                raise StoreError("the listing never ends")
+            after = reply["NextPartNumberMarker"]
 
     async def abort(self, upload: Entry, guard: Guard) -> None:
         key = self.prefix + upload.key
