@@ -21,6 +21,7 @@ from reaper.stores.gcs_versions import FIELDS, version_of
 from reaper.stores.limiter import Transient
 from reaper.stores.listing import PAGE_SIZE, Page
 from reaper.stores.parts import CanUndelete, HasFolders, Retention, Version
+from reaper.util.paths import folders_above
 from reaper.util.tasks import each, in_parts
 
 # Not `updated`, which also moves when a lifecycle rule changes the storage class.
@@ -106,21 +107,26 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
         return Page(files, folders, reply.get("nextPageToken", ""), came_sorted)
 
     async def read(self, key: str, limit: int) -> bytes | None:
-        target = "/download" + self._object(key, alt="media")
         try:
-            return await self.limiter.call(partial(self._request, "GET", target, limit=limit + 1))
+            return await self._download(key, limit + 1)
         except Absent:
             return None
 
     async def pieces(self, key: str, size: int) -> AsyncIterator[bytes]:
-        target, start = "/download" + self._object(key, alt="media"), 0
+        start = 0
         while start < size:
             span = f"bytes={start}-{start + PIECE - 1}"
-            fetch = partial(self._request, "GET", target, limit=size, range=span)
-            if not (piece := await self.limiter.call(fetch)):
+            if not (piece := await self._download(key, size, range=span)):
                 raise StoreError(f"{key} is shorter than its listing says")
             start += len(piece)
             yield piece
+
+    async def _download(self, key: str, limit: int, **headers: str) -> bytes:
+        """The bytes as stored. Unless gzip is accepted, GCS unpacks an object in that encoding."""
+        target = "/download" + self._object(key, alt="media")
+        return await self.limiter.call(
+            partial(self._request, "GET", target, limit=limit, accept_encoding="gzip", **headers)
+        )
 
     async def write(self, key: str, data: bytes, guard: Guard = lambda: None) -> None:
         if key.startswith(NOTICES):
@@ -239,16 +245,30 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
     async def prune(self, folders: Sequence[str], guard: Guard) -> dict[str, str]:
         """With a hierarchical namespace, folders outlive their objects."""
         try:
-            bucket = await self.describe()
+            namespace = (await self.describe()).get("hierarchicalNamespace", {})
+            self.hides_empty_folders = bool(namespace.get("enabled"))
+            if not (self.hides_empty_folders and folders):
+                return {}
+            managed = await self._managed()
         except Denied:
             return {}
-        self.hides_empty_folders = bool(bucket.get("hierarchicalNamespace", {}).get("enabled"))
-        if not self.hides_empty_folders:
-            return {}
-        problems = await each(partial(self._prune, guard=guard), folders, 32)
+        problems = await each(partial(self._prune, spared=managed, guard=guard), folders, 32)
         return {folder: why for folder, why in zip(folders, problems, strict=True) if why}
 
-    async def _prune(self, folder: str, guard: Guard) -> str | None:
+    async def irreplaceable(self, folders: Sequence[str]) -> set[str]:
+        try:
+            managed = await self._managed() if self.hides_empty_folders else set()
+        except Denied:
+            return set(folders)
+        return {folder for folder in folders if self.prefix + folder in managed}
+
+    async def _managed(self) -> set[str]:
+        """Managed folders, whose IAM policies would go with them, and the folders above them."""
+        pages = self._items("/managedFolders", prefix=self.prefix)
+        names = [item["name"].removesuffix("/") + "/" async for items in pages for item in items]
+        return {folder for name in names for folder in folders_above(name)}
+
+    async def _prune(self, folder: str, spared: set[str], guard: Guard) -> str | None:
         async def attempt(name: str) -> None:
             guard()
             with suppress(Absent, Conflict):
@@ -259,7 +279,7 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
         try:
             async for items in self._items("/folders", prefix=top):
                 names.update(item["name"] for item in items if item["name"].startswith(top))
-            for name in sorted(names, reverse=True):
+            for name in sorted(names - spared, reverse=True):
                 await self.limiter.call(partial(attempt, name), kind="delete")
         except StoreError as error:
             return str(error)

@@ -1,12 +1,14 @@
 """What GCS does differently."""
 
 import asyncio
+import gzip
+import json
 
 import pytest
 
 from reaper.stores import open_store
 from reaper.stores.base import StoreSettings
-from tests.support.runs import DAY, run_files, sweep_site, verdicts
+from tests.support.runs import DAY, many_runs, run_files, sweep_site, verdicts
 
 
 def test_new_storage_class_does_not_make_a_run_young(fakegcs):
@@ -42,3 +44,26 @@ def test_batch_holds_no_more_keys_than_the_rate_allows_in_a_second(fakegcs):
 
     assert asyncio.run(main()) == {}
     assert fakegcs.server.stats()["delete_batch"] == 2
+
+
+@pytest.mark.parametrize("may_ask", [True, False])
+def test_folder_with_an_iam_policy_stays(fakegcs, may_ask):
+    managed = ["tmp/a/", "tmp/b/run/array-001/"]
+    fakegcs.server.set(hierarchical=True, managed=managed, deny_managed=not may_ask)
+    fakegcs.put_many(many_runs(["a/run", "b/run", "c/run"]))
+    before = fakegcs.server.folders()
+    assert (sweep_site(fakegcs).troubles(), fakegcs.keys()) == ([], [])
+    needed = sorted(["tmp/", "tmp/b/", "tmp/b/run/", *managed])
+    left = [folder for folder in fakegcs.server.folders() if ".reaper" not in folder]
+    assert left == (needed if may_ask else before)
+
+
+def test_gzip_encoded_reference_set_keeps_only_its_targets(fakegcs):
+    fakegcs.put_many(many_runs(["c/used", "c/unused"]))
+    references = {"x/0": [f"{fakegcs.url}/c/used/array-001/c/0", 0, 5]}
+    fakegcs.put_outside("sets/a.json", gzip.compress(json.dumps(references).encode()))
+    fakegcs.server.set(gzip_encoded="^sets/")
+    assert verdicts(sweep_site(fakegcs, references=["gs://scratch/sets/*.json"])) == {
+        "c/used": ("kept", "referenced"),
+        "c/unused": ("deleted", "expired"),
+    }

@@ -12,6 +12,7 @@ simulator.py it has `versions` ([key, generation] of noncurrent objects) and `fo
 """
 
 import asyncio
+import gzip
 import json
 import re
 import sys
@@ -41,6 +42,9 @@ class GcsKnobs(Knobs):
     skips: bool = False  # a listing leaves out the two keys from its start key on
     lifecycle: list[dict] = field(default_factory=list)  # rules, as the API spells them
     hierarchical: bool = False  # folders outlive their objects; set it before filling
+    managed: list[str] = field(default_factory=list)  # the folders that have an IAM policy
+    deny_managed: bool = False  # listing those gets 403
+    gzip_encoded: str = ""  # regex: these objects have `Content-Encoding: gzip`
 
 
 def timestamp(seconds: float) -> str:
@@ -234,7 +238,12 @@ class SimulatedGcs(Simulator):
             return error(404, "notFound", f"No such object: {BUCKET}/{key}")
         if request.query.get("alt") != "media":
             return document(resource(key, blob))
-        reply = download(blob, request, {"x-goog-generation": blob.version})
+        meta = {"x-goog-generation": blob.version}
+        if hits(self.knobs.gzip_encoded, key):
+            if "gzip" not in request.headers.get("accept-encoding", ""):
+                return 200, meta, gzip.decompress(blob.body)
+            meta["Content-Encoding"] = "gzip"
+        reply = download(blob, request, meta)
         if reply[0] == 416:
             return error(416, "requestedRangeNotSatisfiable", "Request range not satisfiable")
         return reply
@@ -342,6 +351,12 @@ class SimulatedGcs(Simulator):
             page["nextPageToken"] = names[limit].encode().hex()
         return document(page)
 
+    def list_managed(self, query: dict[str, str]) -> Reply:
+        if self.knobs.deny_managed:
+            return error(403, "forbidden")
+        names = (name for name in self.knobs.managed if name.startswith(query.get("prefix", "")))
+        return document({"items": [{"name": name} for name in names]})
+
     def on_folders(self, name: str, request: Request) -> Reply:
         if not self.knobs.hierarchical:
             return error(409, "conflict", "The bucket does not support hierarchical namespace.")
@@ -379,6 +394,8 @@ class SimulatedGcs(Simulator):
                 return "put", self.bring_back(name, request), 0
             case "GET" | "DELETE", "folders":
                 return "folders", self.on_folders(name, request), 0
+            case "GET", "managedFolders":
+                return "folders", self.list_managed(request.query), 0
             case "GET", "":
                 return "other", self.settings(), 0
             case "GET", "storageLayout":
