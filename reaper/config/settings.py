@@ -80,6 +80,12 @@ def _owner_source(text: str) -> str:
     return source.lower() + (colon + name if name else "")
 
 
+def _contact(text: str) -> str:
+    if not (line := text.strip()) or not line.isprintable() or len(line) > 200:
+        raise ValueError('it must be one line of up to 200 characters, such as "help@example.org"')
+    return line
+
+
 def _device(path: str) -> object:
     try:
         return os.stat(path).st_dev
@@ -126,6 +132,7 @@ class Root(Policy):
         default=(), repr=False, exclude=True
     )
     owner_from: Annotated[str, AfterValidator(_owner_source)] | None = None
+    contact: Annotated[str, AfterValidator(_contact)] | None = None
     publish: bool = False
     list_uploads: bool = True
     slurm: bool = True
