@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from reaper.errors import Doubt, Flaw
 from reaper.markers.documents import MAX_MARKER_BYTES, OtherFormat, check_spelling, parse_object
 from reaper.model.names import MANIFEST
-from reaper.model.runs import Manifest, label_text
+from reaper.model.runs import Manifest, Origin, label_text
 from reaper.stores.base import Store
+from reaper.util.units import parse_time
 from reaper.util.urls import join
 
 Document = dict[str, Any]  # a manifest as it is stored, with any keys that others added
-_KEYS = ("state", "owner", "labels", "heartbeat_seconds", "slurm_job_id")
+_KEYS = ("state", "owner", "labels", "heartbeat_seconds", "slurm_job_id", "written_to")
 
 
 def parse_manifest(data: bytes) -> Manifest:
@@ -33,7 +35,26 @@ def parse_manifest(data: bytes) -> Manifest:
         host=_word(document, "host"),
         slurm_job_id=_word(document, "slurm_job_id"),
         labels={name: label_text(value) for name, value in labels.items()},
+        produced=_time(document.get("finished_at")) or _time(document.get("started_at")),
+        origin=_origin(document.get("written_to")),
     )
+
+
+def _time(value: object) -> float | None:
+    """One that is unclear is none, since the data's times can stand in for it."""
+    with suppress(ValueError):
+        return parse_time(value) if value else None
+    return None
+
+
+def _origin(value: object) -> Origin | None:
+    if value is None:
+        return None
+    fields = value if isinstance(value, dict) else {}
+    url, inodes = fields.get("url"), fields.get("inodes") or []
+    if url and type(url) is str and type(inodes) is list and all(type(n) is int for n in inodes):
+        return Origin(url.rstrip("/"), tuple(inodes))
+    raise ValueError('its "written_to" is not like {"url": "/scratch/run", "inodes": [12, 2]}')
 
 
 def _word(document: Mapping[str, Any], key: str) -> str | None:

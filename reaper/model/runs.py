@@ -3,12 +3,19 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 HEARTBEAT_SECONDS = 60
 MISSED_HEARTBEATS = 5
 
 State = Literal["running", "succeeded", "failed", "abandoned", "unknown"]
+
+
+class Origin(NamedTuple):
+    """The directory in which a manifest was written."""
+
+    url: str
+    inodes: tuple[int, ...] = ()  # on disk: its own, and those above it up to its mount point
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +26,8 @@ class Manifest:
     host: str | None = None
     slurm_job_id: str | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    produced: float | None = None  # when the run ended, or else when it began
+    origin: Origin | None = None
 
 
 def label_text(value: object) -> str:
@@ -99,6 +108,9 @@ class Run:
     looks_like: str | None = None  # such as "Git repository", where no kind claims it as a run
     directories: int = 0  # on disk, with its own
     newest_write: float | None = None  # only if `count_reads` made `newest` the time of a read
+    moved_from: str | None = None  # where a tracked run was written, if that is elsewhere
+    data_mtime: float | None = None  # the newest among its data
+    is_restored_copy: bool = False  # whether a restore may have given its data new times
 
     @property
     def path(self) -> str:
@@ -117,6 +129,16 @@ class Run:
     def written(self) -> float:
         """The newest write, whatever was read since."""
         return self.newest if self.newest_write is None else self.newest_write
+
+    @property
+    def stated_time(self) -> float | None:
+        """When its manifest says that it was produced."""
+        return self.manifest.produced if self.manifest else None
+
+    @property
+    def produced(self) -> float:
+        """When it was made, whatever was restored, touched or read since."""
+        return min(self.stated_time or self.data_mtime or self.written, self.written)
 
     @property
     def inodes(self) -> int:

@@ -26,10 +26,14 @@ def rank(runs: Iterable[Run], policy: Policy, now: float, as_of: float | None = 
     warns = policy.warn_before is not None
     for count, group in _groups(verdicts):
         # An unmeasured run may yet turn out protected, and a protected run takes no place.
-        last = [verdict for verdict in group if verdict.run.measured][:count]
+        measured = [verdict for verdict in group if verdict.run.measured]
+        # One that may only look new is spared, but pushes no other out.
+        last = measured[:count] + [v for v in measured if not _may_look_new(v.run)][:count]
         latest.update(verdict.run.path for verdict in last)
         if any(v.deletes or (warns and is_due_soon(v.run, policy, now, as_of)) for v in last):
-            unsure += [verdict.run for verdict in group[:count] if not verdict.run.measured]
+            # Unless a manifest gives its time, the rest of a run's listing may raise its rank.
+            near = (v.run for n, v in enumerate(group) if n < count or not v.run.stated_time)
+            unsure += [run for run in near if not run.measured]
     if latest:
         verdicts = [
             v.because("keep_last") if v.deletes and v.run.path in latest else v for v in verdicts
@@ -51,9 +55,13 @@ def _groups(verdicts: Iterable[Verdict]) -> Iterator[tuple[int, list[Verdict]]]:
         # An empty run is not what anyone means to keep.
         if (rule := verdict.rule) and rule.keep_last and verdict.run.data_objects != 0:
             groups[rule.keep_last, id(rule), verdict.run.place.group].append(verdict)
-    return ((key[0], sorted(group, key=_as_written, reverse=True)) for key, group in groups.items())
+    return ((key[0], sorted(group, key=_produced, reverse=True)) for key, group in groups.items())
 
 
-def _as_written(verdict: Verdict) -> tuple[float, str]:
-    """Reading an old run must not push the latest one out."""
-    return verdict.run.written, verdict.run.path
+def _produced(verdict: Verdict) -> tuple[float, float, str]:
+    """Reading, touching or restoring an old run must not push the latest one out."""
+    return verdict.run.produced, verdict.run.data_mtime or 0, verdict.run.path
+
+
+def _may_look_new(run: Run) -> bool:
+    return run.is_restored_copy and not run.stated_time

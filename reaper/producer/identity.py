@@ -15,12 +15,8 @@ def owner() -> str:
     return next(filter(None, given), None) or user_name()
 
 
-def pin_name_of(person: str) -> str:
-    return re.sub(r"[^\w.@+-]", lambda c: f"+{ord(c[0]):x}", person, flags=re.ASCII)[:100]
-
-
 def default_pin_name() -> str:
-    return pin_name_of(owner())
+    return re.sub(r"[^\w.@+-]", lambda c: f"+{ord(c[0]):x}", owner(), flags=re.ASCII)[:100]
 
 
 def this_process() -> dict[str, object]:

@@ -8,6 +8,7 @@ from reaper.errors import ConfigError, Doubt
 from reaper.markers.documents import MAX_MARKER_BYTES
 from reaper.markers.heartbeat import Freshness, beat
 from reaper.markers.manifest import Document, encode_manifest, read_document
+from reaper.markers.manifest_origin import Origins
 from reaper.model.names import HEARTBEAT, MANIFEST
 from reaper.model.runs import HEARTBEAT_SECONDS, label_text
 from reaper.producer.checks import (
@@ -26,6 +27,7 @@ Ending = Literal["succeeded", "failed"]
 
 SHORTEST_INTERVAL = 1  # seconds; buckets give times no finer
 LONGEST_INTERVAL = 86400
+ROOM = 4096  # bytes of a manifest, for its place and its end
 
 
 async def start(
@@ -47,6 +49,7 @@ async def start(
     await beat(store)
     if not unique:
         await check_notices(store)
+    manifest |= await _written_to(store)
     await store.write(MANIFEST, encode_manifest(manifest))
     return manifest
 
@@ -75,6 +78,7 @@ async def reopen(
 
     await beat(store)
     await confirm_whole(store, HEARTBEAT)
+    manifest |= await _written_to(store)
     await store.write(MANIFEST, encode_manifest(manifest), guard)
     guard()
     return manifest
@@ -91,7 +95,7 @@ async def finish(store: Store, state: Ending, manifest: Document | None = None) 
         await confirm_whole(store, HEARTBEAT)
         if (manifest := await read_document(store)) is None:
             raise RunGone(f"{store.url} was deleted while its heartbeat had lapsed")
-    ended = manifest | {"state": state, "finished_at": format_time(time.time())}
+    ended = manifest | {"state": state, "finished_at": _now()}
     await store.write(MANIFEST, encode_manifest(ended))
     await store.remove(HEARTBEAT)
 
@@ -99,6 +103,16 @@ async def finish(store: Store, state: Ending, manifest: Document | None = None) 
 def check_settings(labels: Mapping[str, object] | None, heartbeat_seconds: float) -> None:
     """Raises ConfigError for what `start` would refuse."""
     _running({}, labels, heartbeat_seconds)
+
+
+async def _written_to(store: Store) -> Document:
+    url, inodes = await Origins().of(store.url)
+    return {"written_to": {"url": url} | ({"inodes": list(inodes)} if inodes else {})}
+
+
+def _now() -> str:
+    """So fine that `keep_last` can rank runs that end in the same second."""
+    return format_time(time.time(), "microseconds")
 
 
 def _running(earlier: Document, labels: Mapping[str, object] | None, interval: float) -> Document:
@@ -116,11 +130,11 @@ def _running(earlier: Document, labels: Mapping[str, object] | None, interval: f
         **this_process(),
         "format": 1,
         "state": "running",
-        "started_at": earlier.get("started_at") or format_time(time.time()),
+        "started_at": earlier.get("started_at") or _now(),
         "finished_at": None,
         "heartbeat_seconds": interval,
         "labels": (earlier.get("labels") or {}) | given,
     }
-    if len(encode_manifest(manifest)) > MAX_MARKER_BYTES - 1024:
+    if len(encode_manifest(manifest)) > MAX_MARKER_BYTES - ROOM:
         raise ConfigError("the labels do not fit a manifest. Keep them under 60 KB in all")
     return {key: value for key, value in manifest.items() if value is not None}

@@ -12,12 +12,11 @@ from reaper.markers.pin import pin_key
 from reaper.model.names import RESERVED
 from reaper.model.runs import Pin
 from reaper.producer import pins
-from reaper.producer.identity import default_pin_name, pin_name_of
+from reaper.producer.identity import default_pin_name
 from reaper.producer.location import Location, Options
 from reaper.producer.renewer import warn
 from reaper.util.units import format_time, parse_duration, plural
 from reaper.util.urls import join
-from reaper.util.users import user_name
 
 
 def checked_name(name: str | None) -> str:
@@ -47,19 +46,9 @@ def write(
 def unpin(
     run: str | os.PathLike[str], *, name: str | None = None, storage_options: Options = None
 ) -> bool:
-    """Remove the caller's pin, or the one called `name`, and no other. False if there was none.
-
-    The caller's pin is the one named after the owner or, failing that, after the user name.
-    """
+    """Remove the caller's pin, or the one called `name`, and no other. False if there was none."""
     own, location = checked_name(name), Location.of(run, storage_options)
-    if location.call(lambda store: pins.unpin(store, name=own)):
-        return True
-    # Earlier releases named every pin after the user name.
-    if name is not None or (earlier := pin_name_of(user_name())) == own:
-        return False
-    if found := location.call(lambda store: pins.unpin(store, name=earlier)):
-        warn(f'there was no pin "{own}", so the pin "{earlier}", of your user name, was removed')
-    return found
+    return location.call(lambda store: pins.unpin(store, name=own))
 
 
 def end_of_pin(duration: str | timedelta | None, until: str | datetime | None) -> float | None:

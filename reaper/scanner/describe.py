@@ -8,6 +8,7 @@ from reaper.evidence.witnesses import EvidenceSnapshot
 from reaper.layouts.kinds import is_claimed, names_context, objection_to_split, title_of
 from reaper.layouts.template import Layout, is_reserved
 from reaper.markers.heartbeat import last_beat
+from reaper.markers.manifest_origin import Origins
 from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH
 from reaper.model.runs import Manifest, Place, Run
 from reaper.scanner.holds import Hold, Holds, doubt, put_on
@@ -15,6 +16,7 @@ from reaper.scanner.tally import Tally
 from reaper.stores.entries import Entry
 from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
+from reaper.util.urls import join
 from reaper.util.users import name_of_uid
 
 _HOLDS_TRASH = (
@@ -49,6 +51,7 @@ class Describer:
         self._holds, self._outer, self._around = holds, outer, around
         self._read_manifest, self._evidence = read_manifest, evidence
         self._owner_from, self._layout = owner_from, layout
+        self._origins = Origins()
         self._root_name = holds.store.prefix[:-1].rpartition("/")[2]
         self._root_is_context = names_context(self._root_name)
 
@@ -65,6 +68,8 @@ class Describer:
         if markers and (entry := tally.marker(place.folder + MANIFEST)):
             try:
                 run.manifest = await self._read_manifest(entry)
+                if origin := await self._origin_if_elsewhere(run):
+                    holds.append(await self._holds.of_move(origin, entry.key))
             except Flaw as error:
                 holds.append(await self._holds.of_flaw(str(error), [entry.key]))
             except Doubt as error:
@@ -123,6 +128,8 @@ class Describer:
             newest_write=written if written < newest else None,
             directory_owner=None if tally.uid is None else name_of_uid(tally.uid),
             owner_from=self._owner_from,
+            data_mtime=tally.data_mtime or None,
+            is_restored_copy=tally.is_restored_copy,
             hold_ends=self._holds.end_for(written, tally.markers),
         )
         if tally.markers:
@@ -169,6 +176,15 @@ class Describer:
         except Doubt as error:
             return [doubt(str(error))]
         return [doubt(SOMEBODYS_PLACE)] if is_theirs else []
+
+    async def _origin_if_elsewhere(self, run: Run) -> str | None:
+        """A template says where runs are, so only `auto` and `**` can take a result for one."""
+        origin = run.manifest.origin if run.manifest else None
+        is_hidden_by_sweep = is_reserved(run.path.rpartition("/")[2])
+        if not (origin and run.kind and self._layout.recognises) or is_hidden_by_sweep:
+            return None
+        url = join(self._holds.store.url, run.path)
+        return None if await self._origins.is_at(origin, url) else origin.url
 
     def _is_named_after_owner(self, run: Run) -> bool:
         """A template says where runs are. `**` alone meets users' directories at every depth."""

@@ -25,7 +25,7 @@ ANYONE = -1  # a bucket does not say who wrote an object
 
 
 class Hold(NamedTuple):
-    kind: Literal["pin", "pause", "doubt"]
+    kind: Literal["pin", "pause", "doubt", "moved"]
     pin: Pin  # it names the file. That of a doubt has the cause as its reason
     user: int | None = None  # under `max_hold`: the uid of the ordinary user who wrote it
     is_at_top: bool = False  # it lies in or above the root
@@ -72,6 +72,10 @@ class Holds:
         name = join(view.url, keys[0]) if view else keys[0]
         return await self._signed(Hold("doubt", Pin(name, reason=why)), keys, view)
 
+    async def of_move(self, origin: str, manifest: str) -> Hold:
+        """A tracked run lies elsewhere than where it was written."""
+        return await self._signed(Hold("moved", Pin(manifest, reason=origin)), [manifest], None)
+
     async def _signed(self, hold: Hold, keys: Sequence[str], view: Store | None) -> Hold:
         """It is a user's only if none of `keys` is an administrator's."""
         if self.max_hold is None:
@@ -108,12 +112,14 @@ def put_on(run: Run, holds: Iterable[Hold]) -> None:
         if user is None:
             run.paused |= kind == "pause"
             run.doubt = run.doubt or (pin.reason if kind == "doubt" else None)
+            run.moved_from = pin.reason if kind == "moved" else run.moved_from
             pins += [pin] * (kind == "pin")
         elif not is_at_top or name_of_uid(user) == run.directory_owner:
             assert run.hold_ends is not None
             if pin.holds(run.hold_ends):
                 pin = replace(pin, until=run.hold_ends, flaw=None, is_cut_short=True)
-            why = "it is a pause" if kind == "pause" else pin.reason
+            why = {"pause": "it is a pause", "moved": f"it was written at {pin.reason}"}.get(kind)
+            why = why or pin.reason
             pins.append(pin if kind == "pin" else replace(pin, reason=why, is_explicit=False))
     run.pins = () if run.doubt else tuple(dict.fromkeys(pins))
 

@@ -35,6 +35,7 @@ from reaper.util.tasks import each, task_group
 from reaper.util.units import plural
 
 RUNS_AT_ONCE = 96  # that are being described
+MOST_NAMES = 10_000  # of directories that are passed over
 
 
 @dataclass
@@ -44,6 +45,8 @@ class ScanSummary:
     paused: bool = False
     is_published: bool = False  # whether rules are published in the root
     passed_over: int = 0
+    passed_over_names: list[str] = field(default_factory=list)  # the paths of the first of them
+    trash: list[str] = field(default_factory=list)  # folders of a trash, but for the root's own
     hidden: list[str] = field(default_factory=list)  # folders of runs that are being deleted
     reserved: list[str] = field(default_factory=list)  # under `max_hold`: see `Leftovers`
     problems: list[str] = field(default_factory=list)
@@ -210,6 +213,9 @@ class Scanner:
             summary.unclaimed.note(leftovers)
         summary.too_deep += leftovers.too_deep
         summary.passed_over += len(leftovers.passed_over)
+        room = MOST_NAMES - len(summary.passed_over_names)
+        summary.passed_over_names += (folder[:-1] for folder in leftovers.passed_over[:room])
+        summary.trash += leftovers.trash
         summary.hidden += leftovers.hidden
         summary.reserved += leftovers.reserved if self._root.max_hold is not None else []
         summary.problems += leftovers.problems

@@ -17,6 +17,7 @@ class Leftovers:
 
     passed_over: list[str] = field(default_factory=list)  # folders that lead to no run
     hidden: list[str] = field(default_factory=list)  # folders of runs that are being deleted
+    trash: list[str] = field(default_factory=list)  # folders of some root's trash
     reserved: list[str] = field(default_factory=list)  # folders whose names no run may have
     problems: list[str] = field(default_factory=list)  # places where runs may have been missed
     with_notices: list[str] = field(default_factory=list)  # folders below the root that hold some
@@ -28,6 +29,8 @@ class Leftovers:
         name = folder[:-1].rpartition("/")[2]
         if name.startswith(HIDDEN):
             self.hidden.append(folder)
+        elif name.startswith((TRASH[:-1], ".reaper-gone-trash.")):
+            self.trash += [folder] * (folder != TRASH)
         elif folder.endswith("/" + NOTICES):
             self.with_notices.append(folder.removesuffix(NOTICES))
         elif not name.startswith(RESERVED):

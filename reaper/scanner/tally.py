@@ -9,6 +9,7 @@ from reaper.layouts.kind import Directory
 from reaper.layouts.kinds import SIGN
 from reaper.model.names import (
     MANIFEST,
+    RESTORED,
     TEMPORARY,
     TRASH,
     is_claim,
@@ -38,6 +39,8 @@ class Tally:
     data_objects: int = 0  # with uploads, and without pins, heartbeats and directories
     # By mtime, since mending rights or removing another link to a file moves its ctime.
     newest_data: float | None = None
+    data_mtime: float = 0  # the same, less the mark of a restore
+    is_restored_copy: bool = False  # whether a restore may have given its data new times
     markers: tuple[Entry, ...] = ()  # manifests, heartbeats, pins and pauses, at any depth
     uploads: tuple[Entry, ...] = ()
     doubt: str | None = None
@@ -72,8 +75,9 @@ class Tally:
         times = entries.times
         mtimes = data = entries.mtimes or times
         text = "".join(keys)
+        made = data
         if may_hold_marker(text) and entries.kind != "upload":
-            times, mtimes, data = self._add_markers(folder, entries)
+            times, mtimes, data, made = self._add_markers(folder, entries)
         if ".." in text and (odd := escaping(keys)):
             self.doubt = f'the key "{odd[0]}" could name something outside it. Remove it by hand'
         if not times:
@@ -84,13 +88,15 @@ class Tally:
         self.newest_mtime = max(self.newest_mtime, newest_mtime)
         if data and entries.kind != "directory":
             self.data_objects += len(data)
-            self.newest_data = max(
-                self.newest_data or 0, newest_mtime if data is mtimes else max(data)
-            )
+            newest_data = newest_mtime if data is mtimes else max(data)
+            self.newest_data = max(self.newest_data or 0, newest_data)
+            newest_made = newest_data if made is data else max(made, default=0)
+            self.data_mtime = max(self.data_mtime, newest_made)
 
     def _add_markers(self, folder: str, entries: Entries) -> tuple[list[float], ...]:
-        """Note the markers, and return the times and mtimes that count, and those of data."""
-        times, mtimes, data, markers = [], [], [], []
+        """Note the markers. Return the times and mtimes that count, and the mtimes of data, with
+        and without the mark of a restore."""
+        times, mtimes, data, made, markers = [], [], [], [], []
         for index, key in enumerate(entries.keys):
             is_data = counts_for_age = True
             if may_hold_marker(path := key[len(folder) :]):
@@ -109,8 +115,12 @@ class Tally:
                 mtimes.append((entries.mtimes or entries.times)[index])
             if is_data:
                 data.append(mtimes[-1])
+                if path != RESTORED:
+                    made.append(mtimes[-1])
+                elif not entries.mtimes:  # a bucket may have copied the data back
+                    self.is_restored_copy = True
         self.markers += tuple(markers)
-        return times, mtimes, data
+        return times, mtimes, data, made
 
     def saw(self, name: str) -> None:
         """Note a name that lies directly in the directory. That of a folder ends in a slash."""
@@ -131,6 +141,7 @@ class Tally:
         self.newest_read = max(self.newest_read, other.newest_read)
         if other.newest_data is not None:
             self.newest_data = max(self.newest_data or 0, other.newest_data)
+        self.data_mtime = max(self.data_mtime, other.data_mtime)
         self.markers += other.markers
         self.uploads += other.uploads
         self.doubt = self.doubt or other.doubt

@@ -23,8 +23,13 @@ FORMAT_1 = Path(__file__).parents[1] / "samples" / "format-1"
 
 def test_manifest():
     assert parse_manifest((FORMAT_1 / "manifest.json").read_bytes()) == Manifest(
-        "failed", 60, "alice", "node-7", "81", {"team": "geo"}
+        "failed", 60, "alice", "node-7", "81", {"team": "geo"}, parse_time("2026-12-01T09:30:00Z")
     )
+
+
+def test_manifest_that_says_where_it_was_written():
+    manifest = parse_manifest((FORMAT_1 / "manifest-with-place.json").read_bytes())
+    assert manifest.origin == ("/scratch/ctx/run-1", (5012, 4870, 2))
 
 
 def test_pin():

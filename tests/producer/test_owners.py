@@ -41,14 +41,10 @@ def test_run_and_pin_bear_the_first_name_that_is_not_blank(
     assert pin_names(disk) == []
 
 
-def test_unpin_takes_the_pin_of_the_user_name_only_if_the_owner_has_none(disk, caplog):
+def test_unpin_leaves_the_pin_of_a_shared_user_name(disk):
     disk.put_many(run_files("a") | {f"a/.reaper-keep.{n}": "" for n in ("ana", "ben", "jovyan")})
     run = disk.path / "a"
     assert reaper.unpin(run)
-    assert not reaper.unpin(run, name="ana")
-    assert pin_names(disk) == ["ben", "jovyan"]
-
-    assert reaper.unpin(run)
-    assert 'the pin "jovyan", of your user name, was removed' in caplog.text
     assert not reaper.unpin(run)
-    assert pin_names(disk) == ["ben"]
+    assert pin_names(disk) == ["ben", "jovyan"]
+    assert reaper.unpin(run, name="jovyan")

@@ -46,6 +46,7 @@ def test_manifest_names_the_producer(disk, monkeypatch):
     with reaper.track(disk.path, labels={"team": "ocean", "try": 2}):
         (written,) = manifests(disk).values()
     assert written.pop("started_at")
+    assert written.pop("written_to")["url"].startswith(disk.url + "/")
     assert written == {
         "format": 1,
         "state": "running",
