@@ -2,13 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from reaper.config.settings import Config, Root
 from reaper.errors import ConfigError
 from reaper.model.rules import Rule
 from reaper.util.files import parse_toml, read_text
 from reaper.util.schema import validate
+
+
+class FlagConfig(Config):
+    """Settings that no configuration file stands behind."""
+
+    is_from_flags: ClassVar[bool] = True
 
 
 def load_config(path: str | os.PathLike[str], **overrides: Any) -> Config:
@@ -51,7 +57,8 @@ def config_from_flags(
     rule = _given({"older_than": older_than, "keep_last": keep_last})
     rules = [validate(Rule, rule)] if rule else []
     roots = [validate(Root, {"url": url, "rules": rules, **_given(root_keys)}) for url in urls]
-    return validate(Config, _given({"roots": roots, "dry_run": dry_run, "audit_log": audit_log}))
+    settings = _given({"roots": roots, "dry_run": dry_run, "audit_log": audit_log})
+    return validate(FlagConfig, settings)
 
 
 def _given(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -224,6 +224,8 @@ def default_audit_log() -> str:
 
 
 class Config(Settings):
+    is_from_flags: ClassVar[bool] = False
+
     format: Literal[1] = 1
     dry_run: bool = False
     audit_log: Address = Field(default_factory=default_audit_log, repr=False)

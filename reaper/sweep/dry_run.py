@@ -4,12 +4,11 @@ import json
 from collections.abc import Callable
 
 from reaper.audit.log import AuditLog
-from reaper.deleter.emptying import unless_protected
+from reaper.deleter.emptying import DueRecord, unless_protected
 from reaper.deleter.remains import DAMAGED
 from reaper.model.results import RunResult
 from reaper.model.verdicts import Verdict
 from reaper.scanner.cache import Cache
-from reaper.scanner.scan import Scanner
 from reaper.sweep.assessment import Assessment
 
 
@@ -24,14 +23,14 @@ class DryRun:
         """With `recorded`, the audit log gets no verdict that the last sweep wrote there too."""
         self._assessment, self._audit = assessment, audit
         self._record, self._recorded = record, recorded
-        self._damaged = {path for old in assessment.lapsed.unfinished for path in old.damaged}
+        olds = assessment.records.lapsed.unfinished
+        self._damaged = {path for old in olds for path in old.damaged}
 
-    async def leftovers(self, scanner: Scanner) -> list[Verdict]:
+    async def leftovers(self, in_trash: list[DueRecord]) -> list[Verdict]:
         """The verdicts on what no scan finds: deletions that were cut off, and the trash."""
-        olds = self._assessment.lapsed.unfinished
-        verdicts = list({v.run.path: v for old in olds for v in old.verdicts}.values())
-        for due in self._assessment.due_in_trash():
-            verdicts += await unless_protected(scanner, due.verdicts)
+        verdicts = self._assessment.records.unfinished()
+        for due in in_trash:
+            verdicts += await unless_protected(self._assessment.scanner, due.verdicts)
         return verdicts
 
     async def take(self, verdicts: list[Verdict]) -> None:

@@ -12,6 +12,7 @@ from reaper.stores.parts import HasVersions
 from reaper.trash.contents import Trash
 from reaper.util.units import format_duration, plural
 
+STARVED = "Runs that cannot be deleted used up max_per_sweep. With --yes, a sweep goes on."
 FREE_VERSIONS = (
     'Set trash_for = "7d" to free it a week later, and be able to restore runs until then; '
     "or purge_versions = true to free it at once, which ends all recovery"
@@ -49,9 +50,7 @@ def trash_notes(root: Root, trash: Trash, report: RootReport) -> Iterator[str]:
         yield f"Another user's sweep trashed {plural(count, 'run')}, and only theirs empties them."
 
 
-def closing_notes(report: RootReport, *, starved: bool) -> Iterator[str]:
-    if starved:
-        yield "Runs that cannot be deleted used up max_per_sweep. With --yes, a sweep goes on."
+def closing_notes(report: RootReport) -> Iterator[str]:
     if warning := lookalike_warning(report.totals):
         yield warning
     if report.paused:

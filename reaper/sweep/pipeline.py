@@ -7,16 +7,15 @@ goes on.
 import time
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from functools import partial
 
 from reaper.audit.log import new_sweep_id, open_audit_log
 from reaper.config.settings import Config
 from reaper.errors import ConfigError
-from reaper.model.reports import Report
-from reaper.sweep.hooks import Hooks
+from reaper.model.reports import Report, RootReport
+from reaper.sweep.hooks import Hooks, Sweep
 from reaper.sweep.opening import RootCache
-from reaper.sweep.root_sweep import RootSweep
-from reaper.sweep.scope import Scope
+from reaper.sweep.scope import Mode, Scope
+from reaper.sweep.visit import Visit
 from reaper.util.tasks import each, until_stopped
 
 ROOTS_AT_ONCE = 8
@@ -36,46 +35,40 @@ async def sweep(
     """
     scope, hooks, sweep_id = scope or Scope(), hooks or Hooks(), new_sweep_id()
     _check(config, scope)
-    caches = [(memories or {}).get(root.location) or RootCache(root) for root in config.roots]
-    dry_run = config.dry_run or scope.as_of is not None
+    mode = Mode.DRY_RUN if config.dry_run or scope.as_of is not None else Mode.DELETE
     async with open_audit_log(
         config.audit_log, config.audit_options, sweep_id, [root.location for root in config.roots]
     ) as audit:
-        roots = [
-            RootSweep(config, root, scope, audit, cache)
-            for root, cache in zip(config.roots, caches, strict=True)
-        ]
+        shared = Sweep(config, scope, hooks, audit, mode)
+        visits = [Visit(shared, root, (memories or {}).get(root.location)) for root in config.roots]
         if hooks.review:
-            dry_run = await _scan_then_ask(roots, hooks, dry_run=dry_run)
+            mode = await _scan_then_ask(visits, hooks, mode)
         else:
-            streams = each(partial(_stream, hooks=hooks, dry_run=dry_run), roots, ROOTS_AT_ONCE)
+            streams = each(Visit.stream, visits, ROOTS_AT_ONCE)
             await until_stopped(streams, hooks.stop, GRACE_SECONDS)
-        saving = each(RootSweep.save_cache, roots, ROOTS_AT_ONCE)
-        await until_stopped(saving, hooks.stop, SAVE_SECONDS)
-    reports = [root.report(dry_run=dry_run, told_to_stop=hooks.stop.is_set()) for root in roots]
-    return Report(sweep_id, reports, scope.as_of)
+        await until_stopped(each(Visit.save_cache, visits, ROOTS_AT_ONCE), hooks.stop, SAVE_SECONDS)
+    results = [visit.results for visit in visits]
+    if results and all(one.is_refused for one in results):
+        raise ConfigError("\n".join(text for one in results for text in one.report.problems))
+    return Report(sweep_id, [one.close(mode) for one in results], scope.as_of)
 
 
-async def _stream(root: RootSweep, hooks: Hooks, *, dry_run: bool) -> None:
-    async with AsyncExitStack() as stack:
-        if not hooks.stop.is_set() and await until_stopped(root.open(stack), hooks.stop, grace=0):
-            await root.run(hooks, dry_run=dry_run)
-
-
-async def _scan_then_ask(roots: list[RootSweep], hooks: Hooks, *, dry_run: bool) -> bool:
-    """Returns whether it was a dry run in the end."""
+async def _scan_then_ask(visits: list[Visit], hooks: Hooks, mode: Mode) -> Mode:
+    """Returns the mode that the answer left."""
     assert hooks.review
+    doomed = {visit: RootReport(visit.results.report.url) for visit in visits}
     async with AsyncExitStack() as stack:
 
-        async def scan(root: RootSweep) -> None:
-            await root.open(stack)
-            await root.hold(hooks)
+        async def scan(visit: Visit) -> None:
+            if opened := await visit.open(stack):
+                doomed[visit] = await opened.scan_ahead()
 
-        if await until_stopped(each(scan, roots, ROOTS_AT_ONCE), hooks.stop, grace=0):
-            dry_run |= not await hooks.review([root.doomed() for root in roots])
-        acting = each(lambda root: root.run(hooks, dry_run=dry_run), roots, ROOTS_AT_ONCE)
+        scanned = await until_stopped(each(scan, visits, ROOTS_AT_ONCE), hooks.stop, grace=0)
+        if scanned and not await hooks.review(list(doomed.values())):
+            mode = Mode.DRY_RUN
+        acting = each(lambda visit: visit.act(mode), visits, ROOTS_AT_ONCE)
         await until_stopped(acting, hooks.stop, GRACE_SECONDS)
-    return dry_run
+    return mode
 
 
 def _check(config: Config, scope: Scope) -> None:

@@ -1,5 +1,8 @@
 """`publish`: what a real sweep leaves in the root for `status`, `explain` and `pin` to read."""
 
+import os
+from contextlib import suppress
+
 from reaper.config.published import encode_policy
 from reaper.errors import Doubt, NoRoom
 from reaper.markers.deadlines import (
@@ -9,7 +12,7 @@ from reaper.markers.deadlines import (
     fingerprint,
     parse_deadlines,
 )
-from reaper.markers.published import authors, is_believed
+from reaper.markers.published import authors, find_policy, is_believed
 from reaper.model.names import POLICY, PUBLISHED, WARNED
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult
@@ -18,8 +21,27 @@ from reaper.policy.waiting import deadline_of
 from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
 from reaper.sweep.assessment import Assessment
+from reaper.sweep.results import Refused
 from reaper.sweep.scope import Scope
+from reaper.util.urls import join
 from reaper.util.users import name_of_uid
+
+
+async def refuse_if_published(store: Store) -> None:
+    """For a sweep by flags, which cannot keep what published rules have promised to users.
+
+    Users may still sweep a directory of their own in such a root. Raises Refused or Doubt.
+    """
+    if not (found := (await find_policy(store)).found):
+        return
+    if found.author not in (None, me := os.geteuid()) and me and found.root.url != store.url:
+        with suppress(OSError):
+            if os.stat(store.url).st_uid == me:
+                return
+    raise Refused(
+        f"{store.url} is cleared by the rules in {join(found.root.url, POLICY)}, which its users "
+        "rely on. Sweep it with --config and the file that holds those rules, or give --dry-run"
+    )
 
 
 class Publisher:

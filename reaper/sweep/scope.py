@@ -1,12 +1,20 @@
-"""Which runs a sweep is about."""
+"""Which runs a sweep is about, and what it does with them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Protocol
 
 from reaper.deleter.recovery import UnfinishedDeletion
 from reaper.layouts.shards import Shard
+from reaper.layouts.template import Layout
 from reaper.model.verdicts import Verdict
+
+
+class Mode(Enum):
+    DELETE = auto()
+    DRY_RUN = auto()  # writes nothing under the root
+    LOOK = auto()  # nothing follows from its verdicts, so any user's records count
 
 
 class RunFilter(Protocol):
@@ -37,7 +45,10 @@ class Scope:
     under: str = ""  # the only folder to list
     filters: Mapping[str, RunFilter] = field(default_factory=dict)  # by root
     totals_only: bool = False  # whether the report can do without each run's result
-    only_looks: bool = False  # nothing follows from the verdicts, so any user's records count
+
+    def includes(self, layout: Layout, path: str) -> bool:
+        """Whether a run is this shard's."""
+        return not self.shard or self.shard.owns(layout, path)
 
     @property
     def shard_name(self) -> str:

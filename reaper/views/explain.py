@@ -1,6 +1,6 @@
 """Judges one run, and reads no more of its root than the verdict depends on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from reaper.config.settings import Root
 from reaper.errors import ConfigError, StoreError
@@ -13,7 +13,8 @@ from reaper.stores.entries import Entries
 from reaper.stores.parts import HasVersions
 from reaper.sweep.assessment import Assessment
 from reaper.sweep.opening import RootCache, open_scanner
-from reaper.sweep.scope import Scope
+from reaper.sweep.records import read_records
+from reaper.sweep.scope import Mode, Scope
 from reaper.util.urls import join, scheme_of
 from reaper.views.published import PublishedView
 
@@ -74,17 +75,11 @@ async def _judge(
     path: str, root: Root, scanner: Scanner, scope: Scope
 ) -> tuple[Verdict | None, Assessment]:
     """The verdict that a sweep within `scope` gives to the run at or around `path`."""
-    assessment, found = Assessment(root, scanner, replace(scope, only_looks=True)), list[Verdict]()
-
-    async def pick(verdicts: list[Verdict]) -> None:
-        if verdict := _around(path, verdicts):
-            found.append(assessment.if_it_can_go(verdict))
-
-    await pick(await assessment.begin())
-    await pick([verdict for old in assessment.lapsed.unfinished for verdict in old.verdicts])
-    await assessment.scan(pick)
-    await assessment.finish(pick)
-    return (found[0] if found else None), assessment
+    assessment = Assessment(
+        root, scanner, scope, await read_records(root, scanner, scope, Mode.LOOK)
+    )
+    found = await assessment.judge_all(lambda run: (path + "/").startswith(run.place.folder))
+    return _around(path, found), assessment
 
 
 def _depends_on_limits(verdict: Verdict, root: Root, now: float) -> bool:

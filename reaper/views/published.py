@@ -23,6 +23,7 @@ from reaper.stores.entries import Entries, Listing
 from reaper.stores.parts import IsFilesystem
 from reaper.sweep.assessment import Assessment
 from reaper.sweep.opening import RootCache, open_scanner
+from reaper.sweep.records import read_notices
 from reaper.sweep.scope import Scope
 from reaper.util.urls import scheme_of
 
@@ -68,15 +69,14 @@ class PublishedView:
         unseen = {"budget": budgets or None, "max_per_sweep": None, "trash_for": None}
         root = self.root.model_copy(update=unseen)
         scope = Scope(measure=True, filters={root.location: _Part(tuple(folders), is_wanted)})
-        assessment, found = _Assessment(root, scanner, scope, self.deadlines), list[Verdict]()
+        # The records of warnings are the sweeper's own, so the published deadlines stand in.
+        assessment = Assessment(root, scanner, scope, await read_notices(root, scanner, scope))
+        found = await assessment.judge_all(is_wanted)
+        return [self._as_warned(verdict, root, assessment.now) for verdict in found], assessment
 
-        async def take(verdicts: list[Verdict]) -> None:
-            found.extend(map(assessment.if_it_can_go, verdicts))
-
-        await take(await assessment.begin())
-        await assessment.scan(take)
-        await assessment.finish(take)
-        return found, assessment
+    def _as_warned(self, verdict: Verdict, root: Root, now: float) -> Verdict:
+        deadline = self.deadlines.get(fingerprint(verdict.run))
+        return as_published(verdict, deadline, root, now) if deadline else verdict
 
 
 async def find_published(url: str) -> PublishedView | None:
@@ -84,20 +84,6 @@ async def find_published(url: str) -> PublishedView | None:
     async with open_store(url) as store:
         found = (await find_policy(store)).found
         return found and await PublishedView.of(found)
-
-
-class _Assessment(Assessment):
-    """It takes warnings from the published deadlines, since their records are the sweeper's."""
-
-    def __init__(
-        self, root: Root, scanner: Scanner, scope: Scope, deadlines: Mapping[str, Deadline]
-    ) -> None:
-        super().__init__(root, scanner, scope)
-        self.warnings, self._deadlines = None, deadlines
-
-    def if_it_can_go(self, verdict: Verdict) -> Verdict:
-        deadline = self._deadlines.get(fingerprint(verdict.run))
-        return as_published(verdict, deadline, self.root, self.now) if deadline else verdict
 
 
 @dataclass

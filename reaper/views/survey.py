@@ -1,17 +1,17 @@
 """A dry run that leaves no record, so that looking needs no right to write anywhere."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from typing import Any
 
 from reaper.audit.log import AuditLog, new_sweep_id, open_audit_log
 from reaper.config.settings import Config
 from reaper.errors import AuditError
-from reaper.model.reports import Report, RootReport
-from reaper.sweep.hooks import Hooks
+from reaper.model.reports import Report
+from reaper.sweep.hooks import Hooks, Sweep
 from reaper.sweep.pipeline import ROOTS_AT_ONCE
-from reaper.sweep.root_sweep import RootSweep
-from reaper.sweep.scope import Scope
+from reaper.sweep.scope import Mode, Scope
+from reaper.sweep.visit import Visit
 from reaper.util.tasks import each
 from reaper.util.urls import scheme_of
 
@@ -37,16 +37,9 @@ class _ReadOnlyLog(AuditLog):
 
 async def survey(config: Config, hooks: Hooks, *, outside: bool = False) -> Report:
     """Every run, measured, with the verdict that a sweep would give it. It needs no rules."""
-    log = _ReadOnlyLog(config)
-
-    async def look(root: RootSweep) -> RootReport:
-        async with AsyncExitStack() as stack:
-            await root.open(stack)
-            await root.run(hooks, dry_run=True)
-        return root.report(dry_run=True, told_to_stop=False)
-
-    roots = (
-        RootSweep(config, root, Scope(measure=True, outside=outside, only_looks=True), log, None)
-        for root in config.roots
+    look = Sweep(
+        config, Scope(measure=True, outside=outside), hooks, _ReadOnlyLog(config), Mode.LOOK
     )
-    return Report(log.sweep_id, await each(look, roots, ROOTS_AT_ONCE))
+    visits = [Visit(look, root) for root in config.roots]
+    await each(Visit.stream, visits, ROOTS_AT_ONCE)
+    return Report(look.audit.sweep_id, [visit.results.close(Mode.LOOK) for visit in visits])

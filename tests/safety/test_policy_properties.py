@@ -11,7 +11,8 @@ from reaper.model.rules import Policy
 from reaper.model.runs import Manifest, Pin, Place, Run
 from reaper.sweep.assessment import Assessment
 from reaper.sweep.opening import RootCache, open_scanner
-from reaper.sweep.scope import Scope
+from reaper.sweep.records import read_records
+from reaper.sweep.scope import Mode, Scope
 from reaper.util.schema import validate
 from tests.safety import soak
 from tests.safety.simulation.bucket import Bucket
@@ -163,23 +164,15 @@ def judge_tree(tree, root, seed, scope, page_size=1000, ordered=True):
     for (folder, name), age in tree.items():
         bucket.fill({f"tmp/{folder}/{name}": CONTENTS[name]}, age * HOUR + 600)
 
-    found = []
-
-    async def collect(verdicts):
-        found.extend(verdicts)
-
     async def plan():
         async with open_scanner(root, RootCache(root), scope) as scanner:
-            assessment = Assessment(root, scanner, scope)
-            await assessment.begin()
-            await assessment.scan(collect)
-            await assessment.finish(collect)
+            records = await read_records(root, scanner, scope, Mode.DRY_RUN)
+            return await Assessment(root, scanner, scope, records).judge_all(lambda run: True)
 
     with simulated(bucket):
         task = bucket.loop.spawn(Process("scanner"), plan())
         bucket.loop.run(limit=HOUR)
-    task.result()
-    return sorted(found, key=lambda verdict: verdict.run.path)
+    return sorted(task.result(), key=lambda verdict: verdict.run.path)
 
 
 @examples(60, 400)

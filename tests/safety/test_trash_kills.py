@@ -62,7 +62,7 @@ def test_killed_at_any_step_a_run_comes_back_whole_or_goes_for_good(
             strike(*trashing)
             # So brief a time would be over already, and the runs are still wanted.
             with pytest.MonkeyPatch.context() as patch:
-                patch.setattr("reaper.sweep.assessment.Assessment.due_in_trash", lambda self: [])
+                patch.setattr("reaper.sweep.root_sweep.RootSweep._due_in_trash", lambda self: [])
                 finish("0s", BRIEF)
             assert (data_of(site), set(in_trash(site))) == (STAYING, set(RUNS))
             strike(*restoring)

@@ -43,8 +43,7 @@ def status(
 
     from reaper.cli.render.status import print_status
     from reaper.producer import identity
-    from reaper.util.urls import expand
     from reaper.views.status import status as find_out
 
-    found = asyncio.run(find_out(expand(root), (owner or "").strip() or identity.owner()))
+    found = asyncio.run(find_out(root, (owner or "").strip() or identity.owner()))
     print_status(found, everything=everything, as_json=json)

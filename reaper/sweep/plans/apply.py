@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from reaper.config.loading import FlagConfig
 from reaper.config.settings import Config, Root
 from reaper.deleter.recovery import UnfinishedDeletion
 from reaper.errors import ConfigError
@@ -41,7 +42,7 @@ class PlanApplication:
         configured = given.audit_log if given and "audit_log" in given.model_fields_set else None
         if log := audit_log or configured or saved.audit_log:
             settings["audit_log"] = log
-        self.config = validate(Config, settings)
+        self.config = validate(type(given) if given else FlagConfig, settings)
         self.scope = Scope(filters=self._parts)
 
     def add_hints(self, report: Report) -> None:
