@@ -11,9 +11,9 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from reaper.errors import StoreError
+from reaper.errors import Denied, StoreError
 from reaper.stores.clock import Clock
-from reaper.stores.entries import Listing, Sink
+from reaper.stores.entries import Entries, Listing, Sink
 from reaper.stores.limiter import RequestLimiter, Transient
 from reaper.stores.owners import Owners
 from reaper.util.paths import folders_above
@@ -50,6 +50,7 @@ class Store(ABC):
         self.limiter = limiter
         self.clock = Clock()
         self.owners = Owners()
+        self._overlooked: set[str] = set()  # folders below the origin
 
     @property
     def url(self) -> str:
@@ -83,8 +84,25 @@ class Store(ABC):
         """Whether the store's own directory exists. A prefix does while it holds an object."""
 
     @abstractmethod
+    async def _level(self, prefix: str) -> Listing:
+        """`level`, with no folder overlooked."""
+
     async def level(self, prefix: str) -> Listing:
         """The files and folders that start with `prefix` and lie no deeper than it does."""
+        try:
+            return await self._level(prefix)
+        except Denied:
+            if self.prefix + prefix[: prefix.rfind("/") + 1] in self._overlooked:
+                return Listing(Entries(), [])
+            raise
+
+    def overlook_above(self, folders: Sequence[str]) -> None:
+        """Let the levels above these folders look empty if this user may not list them.
+
+        A pin or a pause there is then missed, so this is for views, and never for a sweep.
+        """
+        for folder in folders:
+            self._overlooked.update(folders_above(self.prefix + folder)[:-1])
 
     async def shows(self, key: str) -> bool:
         """Whether a listing from any folder above finds `key`, which is known to exist."""

@@ -43,7 +43,7 @@ class BucketStore(Store):
         page = await next_page(self, "", one_level=True, limit=10)
         return not self.prefix or page.last is not None
 
-    async def level(self, prefix: str) -> Listing:
+    async def _level(self, prefix: str) -> Listing:
         pages: list[Page] = []
 
         async def keep(page: Page) -> None:

@@ -103,7 +103,7 @@ class FsspecStore(HasFolders):
             listing.files.keys or listing.folders or not self.prefix or not self._fs.async_impl
         )
 
-    async def level(self, prefix: str) -> Listing:
+    async def _level(self, prefix: str) -> Listing:
         listing = await self._call(partial(self._ls, folders_above(prefix)[-1]))
         files, folders = listing or (Entries(), [])
         return Listing(

@@ -83,10 +83,10 @@ class DiskStore(HasFolders, CanRename, IsFilesystem):
 
         return await self._in_thread(f"open {self.url}", look)
 
-    async def level(self, prefix: str) -> Listing:
-        return await self._in_thread(f"list /{self.prefix}{prefix}", partial(self._level, prefix))
+    async def _level(self, prefix: str) -> Listing:
+        return await self._in_thread(f"list /{self.prefix}{prefix}", partial(self._list, prefix))
 
-    def _level(self, prefix: str) -> Listing:
+    def _list(self, prefix: str) -> Listing:
         folder, start = split(prefix)
         rows, folders, more = [], [], {}
         hides_forged = self._distrusts_users and f"/{self.prefix}{folder}".endswith(_OWN_FOLDERS)
