@@ -68,6 +68,8 @@ def protection(
         return "in_use", run.used_by
     if run.referenced_by:
         return "referenced", run.referenced_by
+    if run.moved_from:
+        return "moved", f"it was written at {run.moved_from}"
     if (as_of or now) - run.newest < policy.min_age:
         return "too_young", None
     return None
