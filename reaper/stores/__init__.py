@@ -4,7 +4,9 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from pkgutil import resolve_name
 from typing import Any
+from urllib.parse import urlsplit
 
+from reaper.errors import StoreError
 from reaper.stores.base import Store, StoreSettings
 from reaper.util.text import remember_environment_secrets, remember_secrets
 from reaper.util.urls import scheme_of
@@ -16,6 +18,24 @@ STORES = {
     "gs": "reaper.stores.gcs:GCSStore",
 }
 ANY_OTHER = "reaper.stores.plain:FsspecStore"
+WITHOUT_LINKS = ("abfs", "abfss", "az", "hdfs", "webhdfs")
+
+
+def refuse_unsafe_root(url: str) -> None:
+    """Raise unless deleting a run there can reach nothing outside it.
+
+    FTP, SFTP, SMB and wrappers such as `dir://` delete by a path, and the server follows any link
+    or mount on it. Reading from them does no harm.
+    """
+    scheme = scheme_of(url)
+    if scheme not in STORES and scheme not in WITHOUT_LINKS:
+        raise StoreError(
+            f"Reaper does not sweep {scheme}://, where a link or a mount could lead a delete out "
+            "of its run. Sweep it on the host that has it, or through s3:// if it is a bucket"
+        )
+    # Hadoop's default filesystem can be the local disk.
+    if scheme.endswith("hdfs") and urlsplit(url).hostname in (None, "default"):
+        raise StoreError(f"the URL names no NameNode. Write {scheme}://HOST/PATH")
 
 
 def load_store(url: str) -> Callable[[str, dict[str, Any], StoreSettings], Store]:

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import fsspec
-from fsspec.implementations.arrow import ArrowFSWrapper
 
 from reaper.errors import Denied, StoreError
 from reaper.stores.base import PIECE, Guard, StoreSettings
@@ -20,7 +19,7 @@ from reaper.stores.parts import HasFolders
 from reaper.util.paths import folders_above
 from reaper.util.tasks import task_group
 from reaper.util.text import redact
-from reaper.util.urls import canonical
+from reaper.util.urls import canonical, scheme_of
 
 T = TypeVar("T")
 
@@ -33,6 +32,8 @@ class FsspecStore(HasFolders):
         self._address, self._options = url, options
 
     async def connect(self) -> None:
+        if mark := re.search("::|#", self.origin):
+            raise StoreError(f'fsspec ends a path at "{mark[0]}", so this URL names another place')
         options = self._options | {"skip_instance_cache": True, "use_listings_cache": False}
         try:
             connecting = asyncio.to_thread(fsspec.url_to_fs, self._address, **options)
@@ -40,7 +41,8 @@ class FsspecStore(HasFolders):
         except Exception as error:
             problem = f"cannot connect: {error!s:.300}. Check the URL and storage_options"
             raise StoreError(redact(problem)) from None
-        self.hides_empty_folders = self._directory_remover() is not None
+        # HDFS's own client removes a directory only with all that is in it.
+        self.hides_empty_folders = scheme_of(self.origin) in ("abfs", "abfss", "az", "webhdfs")
         # Clients such as FTP's hold one connection, which threads cannot share.
         self._turn = nullcontext() if self._fs.async_impl else threading.Lock()
         # The first part of the path is the container, and nothing above it can be listed.
@@ -166,8 +168,13 @@ class FsspecStore(HasFolders):
         return {}
 
     async def prune(self, folders: Sequence[str], guard: Guard) -> dict[str, str]:
-        if not (remove := self._directory_remover()):
+        if not self.hides_empty_folders:
             return {}
+
+        def remove(path: str) -> None:
+            """Their rmdir leaves a directory alone, and rm_file takes only an empty one."""
+            if self._fs.info(path)["type"] == "directory":  # not a file of the same name
+                self._fs.rm_file(path)
 
         async def attempt(folder: str) -> None:
             guard()
@@ -182,20 +189,6 @@ class FsspecStore(HasFolders):
                     if await self.level(folder) == (Entries.of([]), []):
                         await self.limiter.call(partial(attempt, folder), kind="delete")
         return {}
-
-    def _directory_remover(self) -> Callable[[str], object] | None:
-        """A call that removes a directory only if it is empty, where there is one."""
-        fs = self._fs
-
-        def remove_as_file(path: str) -> None:
-            if fs.info(path)["type"] == "directory":  # not a file of the same name
-                fs.rm_file(path)
-
-        protocols = {fs.protocol} if isinstance(fs.protocol, str) else set(fs.protocol)
-        if protocols & {"abfs", "webhdfs"}:  # their rmdir leaves a directory alone
-            return remove_as_file
-        # The rmdir of HDFS is recursive, and so is that of some object stores.
-        return None if fs.async_impl or isinstance(fs, ArrowFSWrapper) else fs.rmdir
 
 
 def _modified(info: Mapping[str, Any]) -> float:

@@ -11,7 +11,7 @@ from reaper.layouts.template import Layout
 from reaper.scanner.cache import Cache
 from reaper.scanner.reads import CountsRead
 from reaper.scanner.scan import Scanner
-from reaper.stores import open_store
+from reaper.stores import open_store, refuse_unsafe_root
 from reaper.stores.base import StoreSettings
 from reaper.sweep.scope import Scope
 from reaper.util.urls import scheme_of
@@ -32,6 +32,7 @@ class RootCache:
 
 @asynccontextmanager
 async def open_scanner(root: Root, cache: RootCache, scope: Scope) -> AsyncIterator[Scanner]:
+    refuse_unsafe_root(root.url)
     sharded = scope.shard is not None and scope.shard.count > 1
     undivided = partial(_is_in_one_shard, Layout(root.layout)) if sharded else None
     reads = CountsRead(root) if root.count_reads else None

@@ -86,7 +86,7 @@ def test_failing_roots_say_why_and_stop_no_other(disk, minio, cli, write_config,
     )
     assert done.code == 1
     said = [" ".join(root["problems"]) for root in done.json["roots"]]
-    causes = ["does not exist", "NoSuchBucket", "Check the credentials", "cannot connect", ""]
+    causes = ["does not exist", "NoSuchBucket", "Check the credentials", "does not sweep", ""]
     assert all(cause in text for cause, text in zip(causes, said, strict=True)), said
     assert disk.keys() == []
     assert secret not in done.out + done.err
