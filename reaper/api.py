@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self, TypedDict, Unpack
 
-from reaper.config.loading import config_from_flags, load_config
+from reaper.config.loading import config_from_flags, config_from_mapping, load_config
 from reaper.config.settings import Config
 from reaper.errors import AuditError, ConfigError, ReaperError, RestoreError
 from reaper.layouts.shards import Shard
@@ -241,7 +241,7 @@ def _settings(
     if (root is None) == (config is None) or (config is not None and options):
         raise ConfigError("give either a root with its options, or a config that holds both")
     if isinstance(config, Mapping):
-        return validate(Config, {**config, **log})
+        return config_from_mapping({**config, **log})
     if config is not None:
         return load_config(config, **log)
     roots = [root] if isinstance(root, str | os.PathLike) else root or []

@@ -114,25 +114,32 @@ def settings(
     roots: Sequence[str] | None,
     config_file: str | None,
     *,
+    expand: bool = True,
     dry_run: bool = False,
     audit_log: str | None = None,
     **policy: Any,
 ) -> "Config":
-    """The configuration from a file or from flags, never from both. `policy` holds the flags."""
+    """The configuration from a file or from flags, never from both. `policy` holds the flags.
+
+    Without `expand`, `roots` are text, as those that come from a run's name.
+    """
     from reaper.config.loading import config_from_flags, load_config
-    from reaper.util.urls import canonical, expand
+    from reaper.util import urls
 
     policy["allow_empty"] = policy.get("allow_empty") or None  # a switch with no opposite
     policy = {key: value for key, value in policy.items() if value is not None}
     if config_file is None:
         if not roots:
             raise ConfigError("there is no root. Name a directory or a URL, or give --config")
-        return config_from_flags(roots, dry_run=dry_run, audit_log=audit_log, **policy)
+        return config_from_flags(
+            roots, expand=expand, dry_run=dry_run, audit_log=audit_log, **policy
+        )
     for key in policy:
         raise ConfigError(f"{_flag(key)} cannot be combined with --config. Set {key} in the file")
     config = load_config(config_file, dry_run=dry_run or None, audit_log=audit_log)
     known = {root.location: root for root in config.roots}
-    chosen = dict.fromkeys(canonical(expand(url)) for url in roots or ()) or known
+    named = (urls.expand(url) if expand else url for url in roots or ())
+    chosen = dict.fromkeys(map(urls.canonical, named)) or known
     for url in chosen.keys() - known:
         raise ConfigError(f"{url} is not a root of {config_file}. Its roots: {', '.join(known)}")
     update = {"roots": tuple(known[url] for url in chosen)}

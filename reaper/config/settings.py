@@ -17,32 +17,19 @@ from reaper.model.rules import Policy
 from reaper.util.schema import Count, Duration, Settings, fold
 from reaper.util.spare import state_directory
 from reaper.util.text import redact, remember_secrets
-from reaper.util.urls import canonical, contains, expand, scheme_of
-
-
-def _expanded(value: Any) -> Any:
-    """`${VAR}` and `~` filled in, in a string or in those of a table or list."""
-    if isinstance(value, dict):
-        return {key: _expanded(inner) for key, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_expanded(inner) for inner in value]
-    try:
-        return expand(value) if isinstance(value, str) else value
-    except ConfigError as error:
-        raise ValueError(str(error)) from None
+from reaper.util.urls import canonical, contains, scheme_of
 
 
 def _address(text: str) -> str:
     """The canonical form, except that a URL for fsspec keeps its password until it is used."""
     try:
-        url = canonical(text := _expanded(text))
+        url = canonical(text)
     except ConfigError as error:
         raise ValueError(str(error)) from None
     return url if scheme_of(url) in ("", "s3", "gs") else text
 
 
 def _options(options: dict[str, Any]) -> dict[str, Any]:
-    options = {key: _expanded(value) for key, value in options.items()}
     remember_secrets(options)
     return options
 
@@ -51,7 +38,7 @@ def _patterns(value: object) -> list[str]:
     patterns = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(pattern, str) and pattern.strip() for pattern in patterns):
         raise ValueError("it must be a list of paths or URLs, none of them empty")
-    return [_expanded(pattern) for pattern in patterns]
+    return list(patterns)
 
 
 def _trees(value: object) -> list[str]:
@@ -59,7 +46,7 @@ def _trees(value: object) -> list[str]:
     for path in value if isinstance(value, list | tuple) else [value]:
         if not isinstance(path, str) or not path.strip() or "\0" in path:
             raise ValueError("it must be a list of directories, none of them empty")
-        if scheme_of(path := _expanded(path.strip()).removeprefix("file://")):
+        if scheme_of(path := path.strip().removeprefix("file://")):
             raise ValueError(f'"{redact(path)}" is not on disk, so it holds no links. Remove it')
         # Not resolved here: a link on the way to the tree may be turned while a daemon runs.
         trees.append(path if os.path.isabs(path) else os.path.join(os.getcwd(), path))
@@ -70,7 +57,7 @@ def _notify_urls(value: object) -> list[str]:
     urls = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(url, str) for url in urls):
         raise ValueError("it must be a list of Apprise URLs")
-    return list(dict.fromkeys(clean_url(_expanded(url)) for url in urls))
+    return list(dict.fromkeys(map(clean_url, urls)))
 
 
 def _owner_source(text: str) -> str:

@@ -2,11 +2,14 @@
 
 import codecs
 import json
+import os
 import sys
+from pathlib import Path
 
 import pytest
 
-from reaper.config.loading import load_config
+from reaper.config.loading import config_from_flags, load_config
+from reaper.config.published import parse_policy
 from reaper.errors import ConfigError
 from reaper.markers.manifest import parse_manifest
 from reaper.markers.pin import parse_pin
@@ -99,6 +102,17 @@ def test_paths_are_filled_in_and_start_at_the_file(load, monkeypatch, tmp_path, 
     assert load(CONFIG.replace("gs://bucket/tmp", url)).roots[0].url == str(
         tmp_path.resolve() / "x"
     )
+
+
+def test_only_what_a_person_wrote_is_filled_in(load, monkeypatch, tmp_path):
+    monkeypatch.setenv("JOB", "7")
+    folder = f"{tmp_path}/out-${{JOB}}"
+    assert config_from_flags([folder]).roots[0].url == f"{tmp_path}/out-7"
+    assert config_from_flags([folder], expand=False).roots[0].url == folder
+    assert parse_policy(b"format = 1", folder, {}).location == folder
+    os.mkdir(folder)
+    Path(folder, "r.toml").write_text('[[roots]]\nurl = "tmp-${JOB}"')
+    assert load_config(f"{folder}/r.toml").roots[0].url == f"{folder}/tmp-7"
 
 
 @pytest.mark.parametrize(

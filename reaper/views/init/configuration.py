@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from reaper.config.settings import Config
+from reaper.config.loading import config_from_mapping
 from reaper.errors import ConfigError
 from reaper.layouts.kinds import BY_NAME
 from reaper.util.files import parse_toml
-from reaper.util.schema import validate
 from reaper.util.text import printable, redact
 from reaper.util.toml import toml_value
 from reaper.util.urls import scheme_of
@@ -27,7 +26,7 @@ def configuration(found: Findings, given: Given) -> str:
     """Raises ConfigError."""
     text = "".join(line + "\n" for line in _lines(found, given))
     with suppress(ValueError, ConfigError):
-        if validate(Config, parse_toml(text)).roots[0].location == found.url:
+        if config_from_mapping(parse_toml(text)).roots[0].location == found.url:
             return text
     raise ConfigError(
         f"no configuration can spell {found.url}, which is not UTF-8 or holds ${{…}}. Rename it"
