@@ -14,6 +14,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from reaper.audit.findings import Findings, Record
+from reaper.audit.totals import AuditTotals
 from reaper.errors import ReaperError, StoreError
 from reaper.stores import open_store
 from reaper.stores.entries import Entries
@@ -44,6 +45,7 @@ class Query:
     outcomes: Sequence[str] = ()
     intents: bool = False  # also those that have an outcome
     last: int = 0  # only so many of the latest; 0 for all
+    by: str | None = None  # what to total by
 
     def concerns(self, record: Record) -> bool:
         """What an intent and its outcome have in common."""
@@ -71,6 +73,7 @@ def _any_fits(values: Sequence[str], globs: Sequence[str]) -> bool:
 @dataclass
 class History:
     records: Findings
+    totals: AuditTotals  # of all that fit, and not only of the last
     exists: bool = False
     problems: list[str] = field(default_factory=list)
 
@@ -84,7 +87,7 @@ class History:
 async def search(location: str, options: Mapping[str, Any], query: Query) -> History:
     """The outcomes that fit, and the intents that have none. Raises ReaperError."""
     try:
-        history = History(Findings(query.last))
+        history = History(Findings(query.last), AuditTotals(query.by))
         if scheme_of(location):
             await _search_store(location, options, query, history)
         else:
@@ -147,6 +150,7 @@ class _Reader:
             findings.pair(time, record, line if selected and is_intent else None)
         if selected and (query.intents or not is_intent):
             findings.add(time, record, line)
+            self._history.totals.add(time, record)
 
 
 def _search_disk(path: str, query: Query, history: History) -> None:

@@ -1,6 +1,6 @@
 """The one table of reasons: every word that explains a verdict, and what it means."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 Reason = Literal[
     "unreadable",
@@ -28,6 +28,9 @@ Reason = Literal[
     "unfinished",
     "emptied",
 ]
+# What a sweep then did with the run. The audit log has two more, of warnings and of restores.
+Outcome = Literal["deleted", "trashed", "would_delete", "kept", "failed", "damaged"]
+LOGGED_OUTCOMES = (*get_args(Outcome), "warned", "restored")
 # Only "goes" deletes. The report's page filters and colours by these.
 Group = Literal["goes", "due", "waits", "kept", "protected", "unreadable"]
 
@@ -92,6 +95,7 @@ REASONS: dict[Reason, Meaning] = {
         "Among the newest",
         "it is among the newest runs that its rule keeps",
         "once newer runs take its place",
+        voids_warning=True,
     ),
     "kept_by_rule": Meaning(
         "kept",

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, get_args
 
-from reaper.model.results import Outcome, RunResult
+from reaper.model.reasons import Outcome
+from reaper.model.results import RunResult
 from reaper.model.space import Outside
 from reaper.model.totals import Totals, Volume
 from reaper.util.units import format_time
@@ -20,8 +21,11 @@ class RootReport:
     totals: Totals = field(default_factory=Totals)
     problems: list[str] = field(default_factory=list)  # beyond those of single runs
     notes: list[str] = field(default_factory=list)
-    passed_over: int = 0
-    left_out: list[str] = field(default_factory=list)  # the notes on runs that lie too deep
+    passed_over: int = 0  # directories that lead to no run
+    passed_over_names: list[str] = field(default_factory=list)  # the first of them
+    left_out: list[str] = field(
+        default_factory=list
+    )  # notes on what takes space and is not counted
     paused: bool = False
     stopped: bool = False  # it was told to stop before it was done
     seconds: float = 0

@@ -1,12 +1,11 @@
 """What became of one run, and the JSON that says so."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+from reaper.model.reasons import Outcome as Outcome
 from reaper.model.verdicts import Verdict
 from reaper.util.units import format_time
-
-Outcome = Literal["deleted", "trashed", "would_delete", "kept", "failed", "damaged"]
 
 
 @dataclass(slots=True, unsafe_hash=True)

@@ -1,13 +1,15 @@
 """What a summary needs to know of any number of results, in a fixed amount of memory."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from reaper.model.results import Outcome, RunResult
+from reaper.model.reasons import Outcome, Reason
+from reaper.model.results import RunResult
 from reaper.model.runs import Run
-from reaper.model.verdicts import CTIME_DETAIL, Reason
-from reaper.util.units import format_size, plural
+from reaper.model.verdicts import CTIME_DETAIL, Verdict
+from reaper.util.units import format_size, format_time, plural
 
 MOST_EXAMPLES = 12
 MOST_TROUBLES = 10_000  # with causes of their own
@@ -60,31 +62,46 @@ class Examples:
 
 
 class OwnerTotals:
-    """What each owner holds. Anyone can invent owners, so only so many are told apart."""
+    """What each owner uses. Anyone can invent owners, so only so many are told apart."""
 
     def __init__(self, shown: int) -> None:
         self._shown = shown
-        self._held: dict[str, Volume] = defaultdict(Volume)  # "" for runs without an owner
+        self._used: dict[str, Volume] = defaultdict(Volume)  # "" for runs without an owner
         self._rest = Volume()
 
     def add(self, run: Run) -> None:
         owner = run.owner or ""
-        (self._held[owner] if len(owner) <= LONGEST_OWNER else self._rest).add(run)
-        if len(self._held) > MOST_OWNERS:
+        (self._used[owner] if len(owner) <= LONGEST_OWNER else self._rest).add(run)
+        if len(self._used) > MOST_OWNERS:
             kept, self._rest = self._split(MOST_OWNERS // 2)
-            self._held = defaultdict(Volume, kept)
+            self._used = defaultdict(Volume, kept)
 
     def largest(self) -> tuple[dict[str, Volume], Volume]:
         """Those with the most bytes, and the sum of all the others."""
         return self._split(self._shown)
 
     def _split(self, count: int) -> tuple[dict[str, Volume], Volume]:
-        ranked = sorted(self._held.items(), key=lambda item: (-item[1].bytes, item[0]))
-        return dict(ranked[:count]), sum((held for _, held in ranked[count:]), self._rest)
+        ranked = sorted(self._used.items(), key=lambda item: (-item[1].bytes, item[0]))
+        return dict(ranked[:count]), sum((used for _, used in ranked[count:]), self._rest)
 
 
 def _has_left(result: RunResult) -> bool:
     return result.outcome in ("deleted", "trashed") or result.verdict.reason in ("gone", "emptied")
+
+
+@dataclass(slots=True)
+class Upcoming:
+    """Runs that go on one day, once their owners' time to answer is up."""
+
+    first: float  # when the first of them goes; infinite if their owners cannot be warned
+    is_warned: bool  # if not, the time counts on a warning that is sent now
+    volume: Volume = field(default_factory=Volume)
+
+
+def _is_upcoming(result: RunResult) -> bool:
+    verdict = result.verdict
+    has_date = verdict.goes_at is not None or verdict.reason == "unwarned"
+    return has_date and result.outcome == "kept"
 
 
 class Totals:
@@ -96,6 +113,7 @@ class Totals:
         self.contexts_removed = Examples()
         self.lookalikes = Examples()  # runs that would go, and look like something else
         self._troubles: dict[tuple[str, str], Examples] = defaultdict(Examples)
+        self._upcoming: dict[tuple[str, bool], Upcoming] = {}
         self._first: list[RunResult] = []
         self._largest: list[RunResult] = []
 
@@ -117,10 +135,23 @@ class Totals:
             self.lookalikes.add(f"{run.path} ({run.looks_like})")
         if len(self._first) <= MOST_EXAMPLES:
             self._first.append(result)
-        if result.outcome != "kept":
+        if is_upcoming := _is_upcoming(result):
+            self._add_upcoming(verdict)
+        if result.outcome != "kept" or is_upcoming:
             self._largest.append(result)
             if len(self._largest) > 20 * MOST_EXAMPLES:
                 self._largest = self._largest_few()
+
+    def _add_upcoming(self, verdict: Verdict) -> None:
+        time = verdict.goes_at or math.inf
+        key = format_time(time)[:10], verdict.is_warned
+        day = self._upcoming.setdefault(key, Upcoming(time, verdict.is_warned))
+        day.first = min(day.first, time)
+        day.volume.add(verdict.run)
+
+    def upcoming(self) -> list[Upcoming]:
+        """What goes later under `warn_before`, the soonest first."""
+        return sorted(self._upcoming.values(), key=lambda day: day.first)
 
     def size(self, outcome: Outcome | None = None) -> Volume:
         """Of the runs with this outcome, or of all."""
@@ -136,13 +167,15 @@ class Totals:
         return found
 
     def examples(self) -> list[RunResult]:
-        """Every result if they are few; otherwise the largest of those that are not kept."""
+        """Every result if they are few; otherwise the largest of those that go, or soon will."""
         if len(self._first) <= MOST_EXAMPLES:
             return sorted(self._first, key=lambda result: result.path)
         return self._largest_few()
 
     def _largest_few(self) -> list[RunResult]:
-        self._largest.sort(key=lambda r: (r.error is None, -r.verdict.run.bytes, r.path))
+        self._largest.sort(
+            key=lambda r: (r.error is None, r.outcome == "kept", -r.verdict.run.bytes, r.path)
+        )
         return self._largest[:MOST_EXAMPLES]
 
     def named_paths(self) -> list[str]:

@@ -62,6 +62,53 @@ def test_a_damaged_line_is_reported_and_hides_no_other(cli, log):
     assert "4 records" in result.out and "denied" in result.out
 
 
+def test_audit_totals_what_was_freed_by_owner_and_period(cli, tmp_path):
+    def went(path, days, outcome, size, **more):
+        facts = {"owner": path.partition("/")[0], "objects": 1, "bytes": size, **more}
+        return line(path, days, "intent", **facts) + line(path, days, outcome=outcome, **facts)
+
+    (log := tmp_path / "log").write_text(
+        went("ana/old", 40, "deleted", 7000)
+        + went("ana/1", 9, "trashed", 2000)
+        + went("ana/1", 2, "deleted", 2000, reason="emptied")
+        + went("ben/1", 2, "deleted", 5000)
+        + went("ben/2", 2, "deleted", "many")
+        + went("ben/3", 2, "failed", 100)
+        + went("cy/1", 1, "would_delete", 100, dry_run=True)
+    )
+
+    def audit(*flags):
+        return cli("audit", "--audit-log", log, "--since", "30d", *flags)
+
+    assert [row.split() for row in audit("--by", "owner").out.splitlines()[1:3]] == [
+        ["ben", "2", "5.0", "kB", "0", "0", "B"],
+        ["ana", "1", "2.0", "kB", "1", "2.0", "kB"],
+    ]
+    assert "Deleted for good 3 runs: 3 objects, 7.0 kB." in audit("--last", "1").out
+    found = audit("--by", "day", "--json", "--intents").json
+    assert [day["freed"]["bytes"] for day in found["groups"]] == [0, 7000]
+    assert found["total"]["trashed"] == {"runs": 1, "objects": 1, "bytes": 2000}
+    rows = csv.DictReader(io.StringIO(audit("--by", "owner", "--csv").out))
+    assert [(r["owner"], r["bytes_freed"]) for r in rows] == [("ben", "5000"), ("ana", "2000")]
+    assert 'Did you mean "owner"' in audit("--by", "onwer").err
+
+
+def test_the_help_names_every_outcome(cli):
+    text = cli("audit", "--help").out
+    assert all(outcome in text for outcome in ("would_delete", "trashed", "warned", "restored"))
+
+
+def test_a_record_is_one_line_at_80_columns(cli, tmp_path):
+    facts = {"root": "/lustre/scratch/ocean/tmp", "owner": "alice", "bytes": 10**11}
+    path = "alice/regrid-2026/member-07"
+    (log := tmp_path / "log").write_text(
+        line(path, 2, outcome="would_delete", reason="over_budget", dry_run=True, **facts)
+    )
+    lines = cli("audit", "--audit-log", log, env={"COLUMNS": "80"}).out.splitlines()
+    assert lines[1] == "Sweep s2 of /lustre/scratch/ocean/tmp"
+    assert lines[2].split() == [path, "alice", "100.0", "GB", "would_delete", "over_budget"]
+
+
 def test_csv_holds_no_formula(cli, log):
     rows = csv.DictReader(io.StringIO(cli("audit", "--audit-log", log, "--csv").out))
     assert [row["path"] for row in rows] == ["a/1", "a/2", "'=b/1", "c/cut"]

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from reaper.cli import app
 from reaper.cli.render.lines import fold
-from reaper.cli.render.tables import long_table, table
+from reaper.cli.render.tables import table
 from tests.support.runs import root_table
 from tests.support.sites import DiskSite
 
@@ -70,7 +70,7 @@ def test_commands_fit_80_columns_with_paths_in_one_piece(show, put, write_config
         (("restore", run, f"{run} 2"), f"{run} 2"),
         (("sweep", *config), site.url),
         (("status", site.url, "--owner", OWNER), run),
-        (("audit", *config), run),
+        (("audit", *config), LONG),
         (("explain", f"{run} and more", *config), f"{run} and more"),
         (("unpin", run, f"{site.url}/c"), f"{site.url}/c"),
         (("report", *config, "--html", site.path / "a.html"), f"{site.url}/a.html"),
@@ -106,7 +106,7 @@ def test_help_fits_80_columns(command):
 def test_folding_loses_nothing_and_keeps_a_path_whole_wherever_it_falls(piece):
     for words in range(20):
         line = f"reaper: {'some ' * words}thing is at {piece} and could not be read. Try again."
-        lines = list(fold(line, 50))
+        lines = list(fold(line, 50, [piece] * ("/" in piece)))
         assert " ".join(part.strip() for part in lines) == line
         assert any(piece in part for part in lines)
         assert all(len(part) <= 50 or part.strip() == piece for part in lines)
@@ -127,12 +127,25 @@ def test_a_cell_too_long_for_its_column_gets_a_line_of_its_own(monkeypatch):
         "a/b  ana       1",
         "r" * 38,
         "     ben       2",
-        "c/d  ...       3",
-        "  " + "o" * 36,
+        "c/d            3",
+        "  owner:",
+        "    " + "o" * 36,
     ]
-    errors = [("a", "it could not be read, since its server did not answer")]
-    assert list(long_table(lambda: errors, prose={1})) == [
+    errors = [("RUN", "ERROR"), ("a", "it could not be read, since its server did not answer")]
+    assert table(errors)[1:] == [
         "a",
-        "  it could not be read, since its server",
-        "    did not answer",
+        "  error: it could not be read, since its",
+        "    server did not answer",
     ]
+
+
+def test_spare_columns_give_way_only_where_that_keeps_a_row_on_one_line(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+
+    def headings(length):
+        rows = [("RUN", "OBJECTS", "STATE", "SIZE"), ("r" * length, "1", "failed", "2 GB")]
+        return table(rows, right={1, 3}, spare=(1, 2))[0].split()
+
+    assert headings(10) == headings(50) == ["RUN", "OBJECTS", "STATE", "SIZE"]
+    assert headings(25) == ["RUN", "STATE", "SIZE"]
+    assert headings(30) == ["RUN", "SIZE"]

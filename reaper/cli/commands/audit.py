@@ -4,27 +4,22 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 from reaper.cli import options
-from reaper.cli.render.lines import complain, say, screen_width
+from reaper.cli.render.lines import complain
 from reaper.errors import ConfigError
+from reaper.model.reasons import LOGGED_OUTCOMES
 
 if TYPE_CHECKING:
-    from reaper.audit.findings import Findings
     from reaper.audit.search import History, Query
 
 MOST_ON_A_TERMINAL = 30
-WIDE = 120  # columns. With fewer, a sweep's id is shortened to its time, which --sweep takes too
 SERVICE_CONFIG, SERVICE_LOG = "/etc/reaper/reaper.toml", "/var/lib/reaper/audit.jsonl"  # systemd/
-_COLUMNS = (
-    *("time", "event", "outcome", "root", "path", "owner", "state", "reason", "rule", "objects"),
-    *("bytes", "error", "dry_run", "sweep_id", "host", "user"),
-)
 
 Since = Annotated[str | None, Option(metavar="TIME", help="From then on: 7d, monday or a date.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Up to then.")]
@@ -35,7 +30,11 @@ Runs = Annotated[
 Sweep = Annotated[str | None, Option(metavar="ID", help="A sweep's id, or the start of it.")]
 Outcomes = Annotated[
     list[str] | None,
-    Option(metavar="NAME", help="deleted, would_delete, kept, failed or damaged."),
+    Option(metavar="NAME", help=f"One of: {', '.join(LOGGED_OUTCOMES)}."),
+]
+By = Annotated[
+    str | None,
+    Option(metavar="KEY", help="Total what was freed, by owner, root, reason, day or month."),
 ]
 Intents = Annotated[bool, Option("--intents", help="Also the intents that have an outcome.")]
 Last = Annotated[
@@ -51,6 +50,7 @@ def audit(
     owner: options.Owners = None,
     sweep: Sweep = None,
     outcome: Outcomes = None,
+    by: By = None,
     intents: Intents = False,
     last: Last = None,
     config: options.ConfigFile = None,
@@ -58,20 +58,23 @@ def audit(
     json: options.Json = False,
     csv: options.Csv = False,
 ) -> None:
-    """Search the audit log.
+    """Search the audit log, or total what was freed.
 
     \b
     Examples:
       reaper audit --since 7d --outcome deleted --owner alice
+      reaper audit --since 30d --by owner
       reaper audit --config reaper.toml --run 'ctx-7/*' --json
     """
     from reaper.audit.search import Query
-    from reaper.cli.render.spreadsheet import print_csv
-    from reaper.cli.render.summary import print_json
+    from reaper.cli.render.audit import print_history
     from reaper.config.moments import parse_moment
 
     options.exclusive(json=json, csv=csv)
-    if last is None and not (json or csv) and sys.stdout.isatty():
+    options.exclusive(by=by, last=last)
+    if by is not None and not json:
+        last = 1  # no record is shown
+    elif last is None and not (json or csv) and sys.stdout.isatty():
         last = MOST_ON_A_TERMINAL
     now = time.time()
     query = Query(
@@ -83,6 +86,7 @@ def audit(
         outcomes=_outcomes(outcome or ()),
         intents=intents,
         last=last or 0,
+        by=by,
     )
     if query.since > query.until:
         raise ConfigError("--since is later than --until. Swap them")
@@ -91,14 +95,7 @@ def audit(
         raise ConfigError(
             f"there is no audit log at {location}. Give the --config or --audit-log of the sweeps"
         )
-    shown = history.records
-    if json:
-        header = {"format": 1, "audit_log": location, "problems": history.problems}
-        print_json(header, shown, "records")
-    elif csv:
-        print_csv(_COLUMNS, shown)
-    else:
-        say(_lines(shown, location))
+    print_history(history, location, as_json=json, as_csv=csv)
     raise typer.Exit(1 if history.problems else 0)
 
 
@@ -141,45 +138,9 @@ def _own_or_service_log(own: str, config_file: str | None) -> str:
 
 
 def _outcomes(names: Sequence[str]) -> list[str]:
-    from typing import get_args
-
-    from reaper.model.results import Outcome
     from reaper.util.schema import suggest
 
-    known = (*get_args(Outcome), "warned", "restored")
     for name in names:
-        if name.lower() not in known:
-            raise ConfigError(f'unknown outcome "{name}". {suggest(name, known)}')
+        if name.lower() not in LOGGED_OUTCOMES:
+            raise ConfigError(f'unknown outcome "{name}". {suggest(name, LOGGED_OUTCOMES)}')
     return [name.lower() for name in names]
-
-
-def _lines(records: "Findings", location: str) -> Iterator[str]:
-    from reaper.cli.render.tables import long_table
-    from reaper.util.text import printable
-    from reaper.util.units import plural
-
-    if records:
-        yield from long_table(lambda: _rows(records), right={4}, prose={5})
-    part = f"The last {len(records):,} of " if records.found > len(records) else ""
-    rest = "; --last 0 lists all" if part else ""
-    yield f"{part}{plural(records.found, 'record')} in {printable(location)}{rest}."
-
-
-def _rows(records: "Findings") -> Iterator[Sequence[str]]:
-    from reaper.util.units import format_size, format_time, parse_time
-    from reaper.util.urls import join
-
-    yield "TIME", "OUTCOME", "RUN", "OWNER", "SIZE", "REASON", "SWEEP"
-    is_narrow = screen_width() < WIDE
-    for record in records:
-        size = record.get("bytes")
-        cells = (
-            format_time(parse_time(record["time"])),
-            record.get("outcome") or record["event"],
-            join(record["root"], record["path"]),
-            record.get("owner") or "-",
-            format_size(size) if isinstance(size, int) and size.bit_length() < 100 else "-",
-            record.get("error") or record.get("reason") or "-",
-            str(record["sweep_id"]).partition("-")[0] if is_narrow else record["sweep_id"],
-        )
-        yield [str(cell) for cell in cells]

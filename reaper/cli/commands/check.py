@@ -57,5 +57,5 @@ def check(
     if as_json:
         print(json.dumps(found))
     else:
-        say(lines(found))
+        say(lines(found), paths=[one["url"] for one in (found["audit_log"], *found["roots"])])
     leave(0 if found["ok"] else 1)

@@ -58,8 +58,8 @@ def demo() -> None:
         command = next(line for line in messages["bob"].splitlines() if "reaper restore" in line)
         _reaper(folder, *shlex.split(command)[1:], *log)
         _show_what_is_there(root)
-        print("\nThe audit log, in brief:")
-        _show(Path(folder, log[1]))
+        print("\nThe audit log has an intent before each step, and its outcome after it.")
+        _reaper(folder, "audit", "--intents", *log)
 
 
 def _reaper(folder: str, *arguments: str) -> None:
@@ -120,12 +120,3 @@ def _build(root: Path) -> None:
     put(root / "bob/live" / HEARTBEAT, b"", 0)
     put(root / "alice/pinned" / PIN, b'{"reason": "figures for the paper"}', 25)
     put(root / "papers/drafts/thesis.txt", b"Old, but no run.\n", 400)
-
-
-def _show(audit_log: Path) -> None:
-    from reaper.cli.render.tables import table
-
-    columns = ("time", "event", "path", "reason", "outcome", "bytes")
-    records = map(json.loads, audit_log.read_text().splitlines())
-    rows = [[str(record.get(column, "")) for column in columns] for record in records]
-    say(table([[column.upper() for column in columns], *rows], right={5}, indent=2))

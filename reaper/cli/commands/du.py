@@ -1,7 +1,7 @@
 """`reaper du`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,15 +9,12 @@ from typer import Option
 
 from reaper.cli import options
 from reaper.cli.policy_flags import SCANNING, Flags, with_flags
-from reaper.cli.render.lines import say
 from reaper.errors import ConfigError
 
 if TYPE_CHECKING:
-    from reaper.model.reports import Report
-    from reaper.views.du import Filter, Row, Total
+    from reaper.views.du import Filter
 
 MOST_ON_A_TERMINAL = 30
-_RUN_COLUMNS = ("root", "path", "owner", "state", "objects", "bytes", "newest", "reason", "labels")
 
 By = Annotated[
     str,
@@ -68,8 +65,8 @@ def du(
       reaper du s3://scratch/tmp --by owner
       reaper du /scratch --state failed --older-than 7d --sort objects --csv
     """
-    from reaper.cli.render.spreadsheet import print_csv
-    from reaper.cli.render.summary import print_json, print_problems
+    from reaper.cli.render.du import print_usage
+    from reaper.cli.render.summary import print_problems
     from reaper.cli.surveying import run_survey
     from reaper.views.du import grouping, order, rows_of, totals
 
@@ -79,28 +76,10 @@ def du(
     key, first = grouping(by), order(sort)
     settings = options.settings(roots, config, **flags)
     report = run_survey(settings, outside=not csv and wanted == _filter({}))
-    rows = [row for row in rows_of(report) if wanted.fits(row)]
-    groups = totals(rows, key, first)[:: -1 if reverse else 1]
+    groups = totals(filter(wanted.fits, rows_of(report)), key, first)[:: -1 if reverse else 1]
     if top is None and not (json or csv) and sys.stdout.isatty():
         top = MOST_ON_A_TERMINAL
-    shown, each_run = groups[: top or None], by.lower() == "run"
-    records = (row.result.record(row.root) for group in shown for row in group.rows)
-    if json:
-        header = {name: report.header()[name] for name in ("format", "roots")}
-        for record, root in zip(header["roots"], report.roots, strict=True):
-            record["outside"] = root.outside and root.outside.record()
-        header["total"] = {k: v for k, v in _sum(rows).record().items() if k != "name"}
-        if not each_run:
-            header |= {"by": by, "groups": [group.record() for group in shown]}
-        print_json(header, records)
-    elif csv and each_run:
-        print_csv(_RUN_COLUMNS, records)
-    elif csv:
-        columns = (by, "runs", "objects", "bytes", "newest")
-        print_csv(columns, ({by: group.name, **group.record()} for group in shown))
-    elif any(root.now for root in report.roots):
-        lines = _table(shown, None if each_run else by) if shown else []
-        say([*lines, *_footer(report, rows, len(groups) - len(shown))])
+    print_usage(report, groups, by, top or len(groups), as_json=json, as_csv=csv)
     for root in report.roots:
         print_problems(root)
     raise typer.Exit(report.exit_status)
@@ -123,45 +102,3 @@ def _filter(match: dict[str, Any], **keys: Any) -> "Filter":
 
     keys["match"] = validate(Match, {key: value for key, value in match.items() if value})
     return validate(Filter, {key: value for key, value in keys.items() if value is not None})
-
-
-def _sum(rows: Sequence["Row"]) -> "Total":
-    from reaper.views.du import Total
-
-    total = Total(None)
-    for row in rows:
-        total.add(row)
-    return total
-
-
-def _table(groups: Sequence["Total"], by: str | None) -> list[str]:
-    from reaper.cli.render.tables import table
-    from reaper.util.units import format_duration, format_size
-
-    names = (by.removeprefix("label:").upper(), "RUNS") if by else ("RUN", "OWNER", "STATE")
-    rows = [(*names, "AGE", "OBJECTS", "SIZE")]
-    for group in groups:
-        verdict = group.rows[0].result.verdict
-        about = (f"{len(group.rows):,}",) if by else (verdict.run.owner or "-", verdict.state)
-        age = format_duration(group.rows[0].now - group.newest) if group.newest else "-"
-        least = "" if group.measured else ">="
-        sizes = f"{least}{group.objects:,}", least + format_size(group.bytes)
-        rows.append((group.name or "-", *about, age, *sizes))
-    return table(rows, right={1, 2, 3, 4} if by else {3, 4, 5})
-
-
-def _footer(report: "Report", rows: Sequence["Row"], hidden: int) -> Iterator[str]:
-    from reaper.cli.render.summary import passed_over
-    from reaper.cli.render.unclaimed import outside_lines
-    from reaper.model.totals import Volume
-
-    if hidden:
-        yield f"and {hidden:,} more; --top 0 lists all"
-    yield f"In all {Volume.of(row.result.verdict.run for row in rows)}."
-    if (trash := sum((root.trash or Volume() for root in report.roots), Volume())).runs:
-        yield f"Besides, the trash holds {trash}. `reaper trash` lists them."
-    if count := sum(root.passed_over for root in report.roots):
-        yield passed_over(count)
-    for root in report.roots:
-        yield from root.left_out
-        yield from outside_lines(root, names_root=len(report.roots) > 1)

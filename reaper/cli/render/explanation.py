@@ -1,6 +1,5 @@
 """What `reaper explain` prints."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.util.urls import join
 from reaper.views.explain import Explanation
 from reaper.views.words import when_it_goes
+from reaper.warnings.messages import quoted
 
 _STATES = {
     "unknown": "unknown (it has no manifest)",
@@ -56,22 +56,24 @@ def print_past(url: str, records: Sequence[dict[str, Any]], *, as_json: bool) ->
         "Newest": last.get("newest"),
         "Sweep": f"{last['sweep_id']}, by {last.get('user')} on {last.get('host')}",
     }
-    say(printable(f"{url} is gone. The audit log says:"))
+    say(printable(f"{url} is gone. The audit log says:"), paths=[url])
     _print_pairs([(name, str(value)) for name, value in pairs.items() if value])
 
 
 def print_trashed(record: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         return print_json({"format": 1, "exists": False}, [record | {"outcome": "trashed"}])
-    say(printable(f"{record['url']} is in the trash."))
+    command = f"reaper restore {quoted(record['url'])}"
+    say(printable(f"{record['url']} is in the trash."), paths=[record["url"]])
     _print_pairs(
         [
             ("Since", record["trashed_at"]),
             ("Until", record["until"] or "it is restored"),
             ("Owner", record["owner"] or "not known"),
             ("Size", f"{plural(record['objects'], 'object')}, {format_size(record['bytes'])}"),
-            ("Restore", shlex.join(["reaper", "restore", record["url"]])),
-        ]
+            ("Restore", command),
+        ],
+        command,
     )
 
 

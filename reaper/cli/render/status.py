@@ -22,15 +22,16 @@ USUAL_PIN = 30 * 86400
 def print_status(status: Status, *, everything: bool, as_json: bool) -> None:
     if as_json:
         return print_json(_head(status), (_record(status, fate) for fate in status.fates))
-    say(_holdings(status))
+    root = [status.root.location]
+    say(_usage(status), paths=root)
     say(_runs(status, None if everything else MOST_RUNS))
     say(_trash(status, None if everything else MOST_TRASHED))
     say(_keeping(status))
     notes = status.notes if everything else status.notes[-MOST_NOTES:]
-    say(f"Note: {printable(redact(note))}." for note in notes)
+    say((f"Note: {printable(redact(note))}." for note in notes), paths=root)
 
 
-def _holdings(status: Status) -> Iterator[str]:
+def _usage(status: Status) -> Iterator[str]:
     size = format_size(sum(fate.verdict.run.bytes for fate in status.fates))
     runs = f"{plural(len(status.fates), 'run')} ({size})" if status.fates else "no runs"
     yield printable(f"{status.owner} has {runs} in {status.root.location}")

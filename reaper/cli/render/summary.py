@@ -1,6 +1,7 @@
 """A sweep's result for people, a screenful however many runs there are, or as JSON."""
 
 import json
+import math
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,19 +9,23 @@ from typing import Any
 
 from reaper.cli.render.lines import Whole, complain, say
 from reaper.cli.render.tables import table
+from reaper.model.reasons import Outcome
 from reaper.model.reports import Report, RootReport
-from reaper.model.results import Outcome, RunResult
-from reaper.model.totals import Volume
+from reaper.model.results import RunResult
+from reaper.model.totals import Totals, Volume
 from reaper.sweep.notes import lookalike_warning
 from reaper.util.logs import log
 from reaper.util.tasks import in_parts
 from reaper.util.text import printable
 from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.views.du import losses_by_owner
+from reaper.views.words import minute
 
 ALIGNED_ROWS = 10_000  # of a table, which then starts afresh
 MOST_RUNS_OF_OWNER = 3
 MOST_PROBLEMS = 5
+MOST_DAYS = 5
+MOST_NAMES = 3
 _HEADINGS: dict[Outcome, str] = {
     "deleted": "Deleted",
     "trashed": "Moved to the trash",
@@ -39,7 +44,7 @@ def print_report(report: Report, *, as_json: bool = False, every_run: bool = Fal
     else:
         for index, root in enumerate(r for r in report.roots if r.now or r.stopped):
             sys.stdout.write("\n" * bool(index))
-            say(_root_lines(root, every_run), paths=root.totals.named_paths())
+            say(_root_lines(root, every_run), paths=named_paths(root))
     for root in report.roots:
         print_problems(root, None if every_run else MOST_PROBLEMS)
 
@@ -69,12 +74,17 @@ def print_problems(root: RootReport, most: int | None = MOST_PROBLEMS) -> None:
     messages = root.troubles()
     if most is not None and len(messages) > most:
         messages[most:] = [f"and {len(messages) - most:,} more. --json or --verbose lists all"]
-    paths = root.totals.named_paths()
+    paths = named_paths(root)
     for message in messages:
         if sys.stderr.isatty():
             complain(f"{root.url}: {message}", paths)
         else:
             log.error("problem", root=root.url, message=message)
+
+
+def named_paths(root: RootReport) -> list[str]:
+    """Those that its notes and problems may name."""
+    return [root.url, *root.totals.named_paths(), *root.passed_over_names[:MOST_NAMES]]
 
 
 def doomed_lines(roots: Sequence[RootReport]) -> Iterator[str]:
@@ -95,7 +105,9 @@ def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
     yield from _run_table(root, every_run)
     lines = [f"{text} {totals.size(o)}." for o, text in _HEADINGS.items() if totals.size(o).runs]
     if lines or not root.stopped:
-        yield from lines or ["Nothing to delete." if totals.sizes else "Found no runs."]
+        nothing = "Nothing goes yet." if totals.upcoming() else "Nothing to delete."
+        yield from lines or [nothing if totals.sizes else "Found no runs."]
+    yield from _upcoming_lines(totals, every_run)
     if removed := totals.contexts_removed.count:
         yield printable(f"Removed {plural(removed, 'emptied context')}: {totals.contexts_removed}.")
     kept = totals.reasons("kept")
@@ -109,9 +121,29 @@ def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
             f"Age counts from ctime for {plural(totals.aged_by_ctime, 'run')} with an older mtime; "
             "--age-from mtime leaves ctime out."
         )
-    if root.passed_over:
-        yield passed_over(root.passed_over)
+    yield from passed_over_lines(root, every_run)
     yield from map(printable, root.notes)
+
+
+def _upcoming_lines(totals: Totals, every_day: bool) -> Iterator[str]:
+    if not (days := totals.upcoming()):
+        return
+    total = sum((day.volume for day in days), Volume())
+    size = format_size(total.bytes)
+    yield f"{plural(total.runs, 'run')} ({size}) will go, unless pinned or used:"
+    rows = []
+    for day in days if every_day else days[:MOST_DAYS]:
+        if day.first == math.inf:
+            when, condition = "no date", "until a warning is delivered"
+        else:
+            when = f"after {minute(day.first)} UTC"
+            condition = "warned" if day.is_warned else "if warned now"
+        rows.append(
+            (when, plural(day.volume.runs, "run"), format_size(day.volume.bytes), condition)
+        )
+    yield from table(rows, right={1, 2}, indent=2)
+    if later := days[len(rows) :]:
+        yield f"  and later {sum((day.volume for day in later), Volume())}"
 
 
 def _forecast_lines(report: Report, as_of: float, every_run: bool) -> Iterator[str]:
@@ -142,10 +174,10 @@ def _run_table(root: RootReport, every_run: bool) -> Iterator[str]:
     heading = [("RUN", "STATE", "AGE", "OBJECTS", "SIZE", "OUTCOME", "REASON")]
     for some in in_parts(shown, ALIGNED_ROWS):
         rows = heading + [_cells(result, root.now) for result in some]
-        yield from table(rows, right={2, 3, 4}, indent=2)
+        yield from table(rows, right={2, 3, 4}, indent=2, spare=(3, 1))
     if left_out := root.totals.size().runs - len(shown):
         # The kept runs are counted apart, lest they be read as more of those that go.
-        kept = root.totals.size("kept").runs
+        kept = root.totals.size("kept").runs - sum(one.outcome == "kept" for one in shown)
         rest = [f"{left_out - kept:,} more"] * (left_out > kept) + [f"{kept:,} kept"] * bool(kept)
         yield f"  and {', and '.join(rest)}; --verbose or --json lists all"
 
@@ -157,8 +189,19 @@ def _cells(result: RunResult, now: float) -> tuple[str, str, str, str, str, str,
     return run.path, verdict.state, age, *sizes, result.outcome, verdict.reason
 
 
-def passed_over(count: int) -> str:
-    if count == 1:
-        return "1 directory is not recognised as a run, and was left alone. `sweep -v` names it."
-    some = f"{count:,} directories are not recognised as runs"
-    return f"{some}, and were left alone. `sweep -v` names them."
+def passed_over_lines(root: RootReport, every_name: bool = False) -> Iterator[str]:
+    if not (count := root.passed_over):
+        return
+    some = f"{count:,} directories are not recognised as runs, and were left alone"
+    some = "1 directory is not recognised as a run, and was left alone" if count == 1 else some
+    names = root.passed_over_names
+    if every_name:
+        yield some + ":"
+        yield from (Whole(f"  {printable(name)}") for name in sorted(names))
+        if count > len(names):
+            yield f"  and {count - len(names):,} more, which the log names"
+    elif names := sorted(names[:MOST_NAMES]):
+        more = f" and {count - len(names):,} more. `sweep -v` names all" * (count > len(names))
+        yield printable(f"{some}: {', '.join(names)}{more}.")
+    else:
+        yield some + "."

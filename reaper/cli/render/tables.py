@@ -1,7 +1,7 @@
 """Plain tables that fit the screen. No markup is read, so a name is always just text.
 
 No cell is ever cut. One that is too long for its column gets a line of its own: above its row if it
-is the row's first, as `df` does it, and otherwise below.
+is the row's first, as `df` does it, and otherwise below, after the name of its column.
 """
 
 from collections import Counter, defaultdict
@@ -9,84 +9,88 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 
-from reaper.cli.render.lines import Whole, fold, indent_for, screen_width
+from reaper.cli.render.lines import Whole, fitted, fold, screen_width
 from reaper.util.text import printable
 
 MOST_PADDING = 60  # for a cell of the usual length
 WIDEST = 200
 GAP = "  "
-BELOW = "..."  # in place of a cell that is below its row
 
-Rows = Iterable[Sequence[str]]
+Row = Sequence[str]
+Lengths = dict[int, Counter[int]]  # for each column, how many of its cells have each length
 
 
-def table(rows: Sequence[Sequence[str]], right: Collection[int] = (), indent: int = 0) -> list[str]:
-    """The lines of a table, with the columns in `right` aligned to the right."""
-    return list(long_table(lambda: rows, right, indent))
+def table(
+    rows: Sequence[Row], right: Collection[int] = (), indent: int = 0, spare: Sequence[int] = ()
+) -> list[str]:
+    """The lines of a table, with the columns in `right` aligned to the right.
+
+    The `spare` columns are left out, first to last, where that keeps more rows on one line.
+    """
+    return list(long_table(lambda: rows, right, indent, spare))
 
 
 def long_table(
-    rows: Callable[[], Rows],
+    rows: Callable[[], Iterable[Row]],
     right: Collection[int] = (),
     indent: int = 0,
-    prose: Collection[int] = (),
+    spare: Sequence[int] = (),
 ) -> Iterator[str]:
-    """It reads the rows twice, and keeps none. Cells in the `prose` columns may be folded."""
-    screen = screen_width()
-    widths = _widths(rows(), right, screen - indent)
+    """It reads the rows twice, and keeps none. A row that is one string is printed as it is."""
+    screen, margin = screen_width(), " " * indent
+    lengths: Lengths = defaultdict(Counter)
+    heading: Row = ()
+    for row in rows():
+        if not isinstance(row, str):
+            heading = heading or row
+            for column, cell in enumerate(row):
+                lengths[column][cell_len(printable(cell))] += 1
+    choices = (
+        _widths(
+            {c: n for c, n in lengths.items() if c not in spare[:count]}, right, screen - indent
+        )
+        for count in range(len(spare) + 1)
+    )
+    widths = min(choices, key=lambda widths: _too_long(lengths, widths))
 
-    def joined(cells: Sequence[str]) -> str:
-        padded = []
-        for column, (cell, width) in enumerate(zip(cells, widths, strict=False)):
-            if width is not None:
-                gap = " " * (width - cell_len(cell))
-                padded.append(gap + cell if column in right else cell + gap)
-        return Whole((" " * indent + GAP.join(padded)).rstrip())
+    def joined(cells: dict[int, str]) -> str:
+        gaps = {column: " " * (widths[column] - cell_len(cell)) for column, cell in cells.items()}
+        padded = (gaps[c] + cell if c in right else cell + gaps[c] for c, cell in cells.items())
+        return Whole((margin + GAP.join(padded)).rstrip())
 
     for row in rows():
-        cells = [printable(cell) for cell in row]
-        if None not in widths and cell_len(line := joined(cells)) <= screen:
+        if isinstance(row, str):
+            yield row
+            continue
+        cells, below = (
+            {c: printable(cell) for c, cell in enumerate(row) if c in widths},
+            list[str](),
+        )
+        if cell_len(line := joined(cells)) <= screen:
             yield line
             continue
-        below: list[str] = []
-        for column, (cell, width) in enumerate(zip(cells, widths, strict=False)):
-            if width is not None and cell_len(cell) <= width:
-                continue
-            cells[column] = BELOW[:width] if column else ""
-            if not column:
-                yield Whole(indent_for(cell, indent, screen) + cell)
-            elif column in prose:
-                below += fold(" " * indent + GAP + cell, screen)
+        for column in [column for column, cell in cells.items() if cell_len(cell) > widths[column]]:
+            cell, cells[column] = cells[column], ""
+            if column:
+                below += fold(f"{margin}{GAP}{heading[column].lower()}: {cell}", screen)
             else:
-                below.append(indent_for(cell, indent + len(GAP), screen) + cell)
+                yield Whole(fitted(margin + cell, screen))
         yield from filter(None, [joined(cells), *map(Whole, below)])
 
 
-def _widths(rows: Rows, right: Collection[int], room: int) -> list[int | None]:
-    """Narrows the columns where that moves the fewest cells. None: all its cells go below."""
-    lengths: dict[int, Counter[int]] = defaultdict(Counter)
-    for row in rows:
-        for column, cell in enumerate(row):
-            lengths[column][cell_len(printable(cell))] += 1
+def _widths(lengths: Lengths, right: Collection[int], room: int) -> dict[int, int]:
+    """Narrows the widest column until the table fits. Numbers keep their width."""
     widths = {column: _usual_width(counts) for column, counts in lengths.items()}
-
-    def moved(column: int, width: int) -> int:
-        return sum(count for length, count in lengths[column].items() if length > width)
-
-    while (excess := sum(widths.values()) + len(GAP) * (len(widths) - 1) - room) > 0:
-        choices = [
-            ((moved(column, new) - moved(column, old)) / min(old - new, excess), -old, column, -new)
-            for column, old in widths.items()
-            for new in {*lengths[column], 0}
-            if new < old and column not in right
-        ]
-        if not choices:
+    while sum(widths.values()) + len(GAP) * (len(widths) - 1) > room:
+        if not (texts := [column for column in widths if widths[column] and column not in right]):
             break
-        *_, column, less = min(choices)
-        widths[column] = -less
-        if column and 2 * moved(column, -less) >= lengths[column].total():
-            del widths[column]
-    return [widths.get(column) for column in lengths]
+        widest = max(texts, key=lambda column: widths[column])
+        widths[widest] = max((n for n in lengths[widest] if n < widths[widest]), default=0)
+    return widths
+
+
+def _too_long(lengths: Lengths, widths: dict[int, int]) -> int:
+    return sum(n for c, width in widths.items() for size, n in lengths[c].items() if size > width)
 
 
 def _usual_width(lengths: Counter[int]) -> int:
