@@ -15,7 +15,7 @@ from reaper.model.runs import Pin
 from reaper.scanner.tally import FOLDER_MARKER
 from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entries
-from reaper.stores.parts import HasFolders, HasVersions, IsFilesystem
+from reaper.stores.parts import HasFolders, HasVersions
 from reaper.util.paths import folders_above
 from reaper.util.tasks import each
 
@@ -38,7 +38,7 @@ async def tidy_up(shared: DeletionContext, deleted: Sequence[RunResult], guard: 
         return
     named = {run.place.context + "/" for run in runs if names_its_context(run)}
     candidates = [folder for folder in last if folder not in named]
-    if isinstance(store, IsFilesystem):
+    if isinstance(store, HasFolders):
         irreplaceable = await store.irreplaceable(candidates)
         candidates = [folder for folder in candidates if folder not in irreplaceable]
     removed = await _remove_if_empty(store, candidates, guard, purge=purge)

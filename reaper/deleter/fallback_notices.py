@@ -29,15 +29,8 @@ def _open(path: str) -> Store:
 
 async def list_notices(store: Store) -> tuple[list[Entry], list[Entry]]:
     """Those of this user, and those of others, which authorise nothing. Times are the store's."""
-    files = (await store.level(NOTICES)).files
-    own: list[Entry] = []
-    foreign: list[Entry] = []
-    for index, entry in enumerate(files.rows()):
-        is_foreign = (
-            isinstance(store, IsFilesystem) and files.uids and files.uids[index] != store.own_uid
-        )
-        if entry.key != NOTICES:
-            (foreign if is_foreign else own).append(entry)
+    own, foreign = store.owners.split((await store.level(NOTICES)).files)
+    own = [entry for entry in own if entry.key != NOTICES]
     for spare in spare_stores(store):
         rows = (await spare.level(NOTICES)).files.rows()
         aside = {

@@ -169,8 +169,8 @@ async def _undelete(store: CanUndelete, run: TrashedRun) -> None:
     try:
         await store.write(folder + RESTORED, _stamp(run))
         # Data first, so that no reader opens an array and finds fill values.
-        await store.revive([v for v in versions if not v.entry.key.endswith(_LAST)])
-        await store.revive([v for v in versions if v.entry.key.endswith(_LAST)])
+        await store.revive([v for v in versions if not v.entry.key.endswith(_LAST)], lambda: None)
+        await store.revive([v for v in versions if v.entry.key.endswith(_LAST)], lambda: None)
         absent = await _absent_objects(store, run, objects, copied=store.revives_by_copy)
         _require_all(run, run.files - len(absent), "Some were removed during the restore")
         for key in [*pins, pin.key]:

@@ -22,7 +22,7 @@ async def lack_of_trash(store: Store, trash_for: float) -> str | None:
     """Why the store could not give a run back for that long. Raises StoreError."""
     if isinstance(store, CanRename):
         return None
-    lasts = await store.keeps_deleted() if isinstance(store, CanUndelete) else 0
+    lasts = (await store.undelete_terms()).seconds if isinstance(store, CanUndelete) else 0
     if lasts >= trash_for:
         return None
     keeps = f"deleted objects for only {format_duration(lasts)}" if lasts else "no deleted objects"

@@ -9,7 +9,7 @@ from typing import Literal
 from reaper.errors import Doubt
 from reaper.markers.documents import parse_object
 from reaper.markers.published import forgers
-from reaper.model.names import NOTICES, OWN_FOLDERS, RESERVED, TEMPORARY
+from reaper.model.names import NOTICES, OWN_FOLDERS, TEMPORARY
 from reaper.stores.base import Store
 from reaper.util.paths import folders_above, is_clean
 from reaper.util.units import format_time, parse_time
@@ -68,15 +68,13 @@ class Notice:
         return f"{path[: path.rfind('/') + 1]}{HIDDEN}{hashlib.sha256(seed).hexdigest()[:24]}/"
 
     def encode(self) -> bytes:
-        lists: dict[str, list[object]] = {"runs": []}
-        for run in self.runs:
-            newest = None if run.newest is None else format_time(run.newest, "microseconds")
-            # Older producers refuse a notice with such a path among its `runs`, and could not pin.
-            lists.setdefault("reserved_runs" if _is_reserved(run.path) else "runs", []).append(
-                {"path": run.path, "context": run.context, "newest": newest, "objects": run.objects}
-            )
+        runs = [
+            {"path": run.path, "context": run.context, "objects": run.objects}
+            | {"newest": None if run.newest is None else format_time(run.newest, "microseconds")}
+            for run in self.runs
+        ]
         flags = {name: True for name in _FLAGS if getattr(self, name)}
-        return json.dumps({"format": 1, "state": self.state, **flags, **lists}).encode()
+        return json.dumps({"format": 1, "state": self.state, **flags, "runs": runs}).encode()
 
     @classmethod
     def parse(cls, name: str, data: bytes) -> "Notice":
@@ -87,16 +85,11 @@ class Notice:
         state, rows = document.get("state"), document.get("runs")
         if state not in ("checking", "deleting") or not isinstance(rows, list):
             raise ValueError('it lacks a "state" or its "runs"')
+        # Release 0.1 listed runs with names like Reaper's own apart.
         if not isinstance(more := document.get("reserved_runs", []), list):
             raise ValueError('its "reserved_runs" is not a list')
         runs = parse_entries(rows + more, timed=state == "deleting")
-        if any(_is_reserved(run.path) for run in runs[: len(rows)]):
-            raise ValueError("it names a path that cannot be a run")
         return cls(name, state, runs, *(document.get(flag) is True for flag in _FLAGS))
-
-
-def _is_reserved(path: str) -> bool:
-    return "/" + RESERVED in "/" + path
 
 
 def parse_entries(rows: list[object], *, timed: bool) -> tuple[NoticeEntry, ...]:

@@ -12,6 +12,9 @@ WARNED = ".reaper-warned/"
 NOTICES = ".reaper-deleting/"
 COPIES = NOTICES + "copy-"  # starts the copy of a notice of a root further up
 TRASH = ".reaper-trash/"
+# These start the name of a run on disk: in the trash, and once it is being emptied.
+TRASHED = ".reaper-trash."
+EMPTYING = ".reaper-gone-trash."
 PUBLISHED = ".reaper-policy."  # starts the name of each file that `publish` writes
 POLICY = PUBLISHED + "toml"
 OWN_FOLDERS = (NOTICES, TRASH, WARNED)  # in a root

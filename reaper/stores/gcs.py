@@ -20,7 +20,7 @@ from reaper.stores.gcs_client import Absent, Client, Conflict, refusal
 from reaper.stores.gcs_versions import FIELDS, version_of
 from reaper.stores.limiter import Transient
 from reaper.stores.listing import PAGE_SIZE, Page
-from reaper.stores.parts import CanUndelete, HasFolders, Retention, Version
+from reaper.stores.parts import CanUndelete, HasFolders, Retention, UndeleteTerms, Version
 from reaper.util.paths import folders_above
 from reaper.util.tasks import each, in_parts
 
@@ -195,10 +195,10 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
             batches = [old[start : start + size] for start in range(0, len(old), size)]
             await each(partial(self._destroy, guard=guard), batches, 10)
 
-    async def keeps_deleted(self) -> float:
+    async def undelete_terms(self) -> UndeleteTerms:
         self._description = None  # it may have changed
         retention = await self.retention()
-        return math.inf if retention.versioned else retention.soft_delete_seconds
+        return UndeleteTerms(math.inf if retention.versioned else retention.soft_delete_seconds)
 
     async def versions(self, folder: str) -> list[Version]:
         async def listed(**which: str) -> list[Version]:
@@ -214,10 +214,10 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
             return found
         return found + (await listed(softDeleted="true") if has_soft else [])
 
-    async def revive(self, versions: Sequence[Version]) -> None:
-        await each(self._revive, versions, self.limiter.at_once)
+    async def revive(self, versions: Sequence[Version], guard: Guard) -> None:
+        await each(partial(self._revive, guard=guard), versions, self.limiter.at_once)
 
-    async def _revive(self, version: Version) -> None:
+    async def _revive(self, version: Version, guard: Guard) -> None:
         name = f"/o/{quote(self.prefix + version.entry.key, safe='')}"
         if version.is_soft:
             path, query = f"{name}/restore", {"generation": version.id}
@@ -227,6 +227,7 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
 
         async def attempt() -> str:
             """Returns the token with which a long copy goes on."""
+            guard()
             target = self._client.target(self._bucket_path + path, ifGenerationMatch="0", **query)
             try:
                 return str(json.loads(await self._request("POST", target)).get("rewriteToken", ""))

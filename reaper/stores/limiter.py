@@ -131,6 +131,7 @@ class RequestLimiter:
         self.at_once = at_once
         self._per_second = per_second
         self._next_slot = 0.0
+        self.unanswered_deletes = 0  # attempts that may yet take effect
         self._outage: _Outage | None = None
 
     @property
@@ -181,6 +182,7 @@ class RequestLimiter:
                     continue
                 except Transient:
                     failures += 1
+                    self.unanswered_deletes += kind == "delete"
                     if failures == ATTEMPTS:
                         raise
                 else:

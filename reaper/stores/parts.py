@@ -1,5 +1,6 @@
 """What only some stores can do. A store inherits the parts that it has."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -41,22 +42,31 @@ class Version(NamedTuple):
     is_soft: bool = False  # soft-deleted: it goes by itself, and no sooner
 
 
+@dataclass(frozen=True)
+class UndeleteTerms:
+    """Which objects that are deleted now can come back, and for how long, lifecycle aside."""
+
+    seconds: float
+    obstacle: str | None = None  # why none can, although the bucket keeps them
+    excluded: re.Pattern[str] | None = None  # matches the start of a whole key that cannot
+
+
 class CanUndelete(HasVersions):
     """An old version can be made current again."""
 
-    revives_by_copy = False  # whether it then has a new tag and time
+    revives_by_copy = False  # whether it then has a new tag and time, even if it was not buried
 
     @abstractmethod
-    async def keeps_deleted(self) -> float:
-        """For how many seconds an object that is deleted now can come back, lifecycle aside."""
+    async def undelete_terms(self) -> UndeleteTerms:
+        """As they are now, and not as they were when last asked."""
 
     @abstractmethod
     async def versions(self, folder: str) -> list[Version]:
         """All of them, current or not."""
 
     @abstractmethod
-    async def revive(self, versions: Sequence[Version]) -> None:
-        """Make these current. It never replaces a current object."""
+    async def revive(self, versions: Sequence[Version], guard: Guard) -> None:
+        """Make these current, where their keys have no current object. No version is lost."""
 
     @abstractmethod
     async def discard(self, versions: Sequence[Version], guard: Guard) -> None:
@@ -67,8 +77,8 @@ class HasUploads(Store):
     """A write that is under way does not show in a listing."""
 
     @abstractmethod
-    async def uploads(self) -> Entries:
-        """Every unfinished multipart upload."""
+    async def uploads(self, under: Sequence[str] = ("",)) -> Entries:
+        """The unfinished multipart uploads under these prefixes, each dated by its latest part."""
 
     @abstractmethod
     async def abort(self, upload: Entry, guard: Guard) -> None: ...
@@ -83,6 +93,10 @@ class HasFolders(Store):
     async def prune(self, folders: Sequence[str], guard: Guard) -> dict[str, str]:
         """Remove the empty directories in and including `folders`. Says why where it cannot."""
 
+    async def irreplaceable(self, folders: Sequence[str]) -> set[str]:
+        """The directories among these that their owners could not make again, or may not."""
+        return set()
+
 
 class CanRename(Store):
     """A folder is renamed in one step, whatever is in it."""
@@ -92,7 +106,7 @@ class CanRename(Store):
         """Rename folders, and say why for each that keeps its name."""
 
 
-class IsFilesystem(Store):
+class IsFilesystem(HasFolders):
     """It has a size, and each directory has rights of its own."""
 
     own_uid: int  # of this process's files, as its latest write showed. NFS may squash a uid
@@ -108,10 +122,6 @@ class IsFilesystem(Store):
     @abstractmethod
     async def reserve(self, folders: Sequence[str]) -> list[str]:
         """Make these folders of the root, closed to others. Returns those that a user has made."""
-
-    @abstractmethod
-    async def irreplaceable(self, folders: Sequence[str]) -> set[str]:
-        """The directories among these that their owners could not make again, or may not."""
 
     @abstractmethod
     async def obstacles(self, folders: Sequence[str]) -> dict[str, str]:

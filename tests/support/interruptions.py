@@ -40,7 +40,7 @@ def cut_off(site, **keys):
 def noticed(site) -> list[str]:
     """The runs that notices name."""
     notices = map(json.loads, under(site.snapshot(), NOTICES).values())
-    return sorted(run["path"] for n in notices for run in n["runs"] + n.get("reserved_runs", []))
+    return sorted(run["path"] for n in notices for run in n["runs"])
 
 
 def under(objects, *runs):

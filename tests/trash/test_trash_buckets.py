@@ -63,8 +63,8 @@ def test_a_restore_that_is_cut_off_is_kept_and_goes_on(bucket, monkeypatch):
     kind = S3Store if bucket.url.startswith("s3") else GCSStore
     revive = kind.revive
 
-    async def fail_midway(store, versions):
-        await revive(store, versions[:2])
+    async def fail_midway(store, versions, guard):
+        await revive(store, versions[:2], guard)
         raise StoreError("the network is down")
 
     with monkeypatch.context() as patch:

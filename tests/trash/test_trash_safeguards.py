@@ -9,10 +9,10 @@ from reaper.deleter.trashing import Trashing
 from reaper.producer import checks
 from reaper.trash import contents as trash
 from tests.support.trash import set_versioning
+from tests.trash import test_trash as everywhere
+from tests.trash import test_trash_buckets as buckets
+from tests.trash import test_trash_disks as disks
 from tests.trash.test_trash_disks import needs_root, shared  # noqa: F401
-from tests.warnings import test_trash as everywhere
-from tests.warnings import test_trash_buckets as buckets
-from tests.warnings import test_trash_disks as disks
 
 FAILURE = (AssertionError, api.RestoreError, pytest.fail.Exception)
 

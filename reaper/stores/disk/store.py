@@ -19,7 +19,7 @@ from reaper.stores.disk.workers import Workers
 from reaper.stores.entries import Entries, Entry, Listing, Sink
 from reaper.stores.limiter import RequestLimiter
 from reaper.stores.owners import Owners
-from reaper.stores.parts import CanRename, HasFolders, IsFilesystem
+from reaper.stores.parts import CanRename, IsFilesystem
 from reaper.util.spare import is_full
 from reaper.util.tasks import each, task_group
 from reaper.util.urls import canonical
@@ -33,7 +33,7 @@ LARGE = 20_000  # entries, from which worker processes pay for their start
 _OWN_FOLDERS = tuple("/" + folder for folder in OWN_FOLDERS)
 
 
-class DiskStore(HasFolders, CanRename, IsFilesystem):
+class DiskStore(CanRename, IsFilesystem):
     def __init__(self, url: str, options: dict[str, Any], settings: StoreSettings) -> None:
         path, rate = canonical(url), settings.max_requests_per_second
         super().__init__(

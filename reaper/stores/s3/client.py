@@ -35,6 +35,7 @@ _METHODS = {
     "DeleteObject": "DELETE",
     "DeleteObjectVersion": "DELETE",
     "DeleteObjects": "POST",
+    "GetBucketVersioning": "GET",
     "GetObject": "GET",
     "ListObjectVersions": "GET",
     "ListObjectsV2": "GET",

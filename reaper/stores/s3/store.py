@@ -1,6 +1,5 @@
 """S3 and compatible stores."""
 
-import math
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,11 +11,11 @@ from reaper.stores.bucket import BucketStore
 from reaper.stores.connections import Reply
 from reaper.stores.entries import Entries, Entry
 from reaper.stores.listing import Page
-from reaper.stores.parts import CanUndelete, HasUploads, Retention, Version
+from reaper.stores.parts import CanUndelete, HasUploads, Retention, UndeleteTerms, Version
 from reaper.stores.s3 import documents
 from reaper.stores.s3.client import Client, content_md5
 from reaper.stores.s3.refusals import Absent, Unsupported, refusal
-from reaper.stores.s3.versions import Row, parse_page, stack
+from reaper.stores.s3.versions import Row, copy_to_top, parse_page, parse_terms, stack
 from reaper.util.tasks import each, in_parts
 
 PIECE = 4 * 2**20
@@ -217,12 +216,15 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
                 ]
             await self._delete_versions(spent, guard)
 
-    async def keeps_deleted(self) -> float:
-        """With versioning suspended, a delete destroys what was written since."""
+    async def undelete_terms(self) -> UndeleteTerms:
+        # botocore would drop what MinIO adds to the reply.
+        async def attempt() -> UndeleteTerms:
+            reply = await self._client.send("GetBucketVersioning", query={"versioning": ""})
+            return parse_terms(self._body(reply))
+
         with suppress(Unsupported):
-            if (await self.call("get_bucket_versioning")).get("Status") == "Enabled":
-                return math.inf
-        return 0
+            return await self.limiter.call(attempt)
+        return UndeleteTerms(0)
 
     async def versions(self, folder: str) -> list[Version]:
         query = {"versions": "", "prefix": self.prefix + folder, "encoding-type": "url"}
@@ -242,8 +244,14 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
             position = following
         return list(stack(rows))
 
-    async def revive(self, versions: Sequence[Version]) -> None:
-        await self._remove([(v.entry.key, id) for v in versions for id in v.markers], lambda: None)
+    async def revive(self, versions: Sequence[Version], guard: Guard) -> None:
+        async def copy(version: Version) -> None:
+            guard()
+            await copy_to_top(self.call, self.bucket, self.prefix + version.entry.key, version.id)
+
+        await each(copy, (version for version in versions if version.buried), 32)
+        marked = (version for version in versions if not version.buried)
+        await self._remove([(v.entry.key, id) for v in marked for id in v.markers], guard)
 
     async def discard(self, versions: Sequence[Version], guard: Guard) -> None:
         await self._remove([(v.entry.key, v.id) for v in versions if v.id], guard)

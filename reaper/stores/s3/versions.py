@@ -1,15 +1,28 @@
-"""Reads a listing of versions, and tells which delete markers lie on each version."""
+"""Which versions a bucket keeps, which delete markers lie on each, and how one is copied back."""
 
-from collections.abc import Iterable, Iterator
+import math
+import re
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
+from reaper.errors import StoreError
 from reaper.stores.entries import Entry
 from reaper.stores.limiter import Transient
-from reaper.stores.parts import Version
+from reaper.stores.parts import UndeleteTerms, Version
 from reaper.stores.s3.documents import fields_of, relative
+from reaper.util.tasks import each
+
+PART_BYTES = 256 * 2**20  # of a copy, so that each request is answered in time
+MOST_PARTS = 10_000
+# What an object has besides its data, as botocore names it.
+_PROPERTIES = (
+    *("Metadata", "ContentType", "ContentEncoding", "ContentLanguage", "ContentDisposition"),
+    *("CacheControl", "StorageClass", "ServerSideEncryption", "SSEKMSKeyId"),
+)
 
 
 class Row(NamedTuple):
@@ -17,6 +30,23 @@ class Row(NamedTuple):
     id: str
     is_latest: bool
     is_marker: bool
+
+
+def parse_terms(body: bytes) -> UndeleteTerms:
+    """A GetBucketVersioning reply. With versioning suspended, a delete destroys what is new."""
+    try:
+        tree = ElementTree.fromstring(body)
+    except ElementTree.ParseError as error:
+        raise Transient(f"the reply is cut off or malformed ({error})") from None
+    fields = fields_of(tree)
+    if fields.get("Status") != "Enabled":
+        return UndeleteTerms(0)
+    if fields.get("MfaDelete") == "Enabled":
+        return UndeleteTerms(math.inf, "MFA Delete lets no restore remove a delete marker")
+    # MinIO's, in which * and ? also stand for a slash.
+    prefixes = [fields_of(e).get("Prefix", "") for e in tree if e.tag.endswith("ExcludedPrefixes")]
+    pattern = "|".join(map(re.escape, prefixes)).replace(r"\*", ".*").replace(r"\?", ".?")
+    return UndeleteTerms(math.inf, excluded=re.compile(pattern, re.DOTALL) if prefixes else None)
 
 
 def parse_page(body: bytes, root: str) -> tuple[list[Row], dict[str, str]]:
@@ -50,7 +80,11 @@ def _entry(key: str, row: dict[str, str]) -> Entry:
 def stack(rows: Iterable[Row]) -> Iterator[Version]:
     """Some servers list the markers apart. Among equal times the server's order holds."""
     ordered = sorted(rows, key=lambda row: (row.entry.key, not row.is_latest, -row.entry.time))
-    for _, history in groupby(ordered, lambda row: row.entry.key):
+    for _, group in groupby(ordered, lambda row: row.entry.key):
+        history = list(group)
+        if history[1:] and history[1].is_latest:
+            # SeaweedFS goes on calling an object from before versioning the latest.
+            history.sort(key=lambda row: row.id == "null")
         markers: list[str] = []
         above: Entry | None = None
         buried = False
@@ -63,3 +97,35 @@ def stack(rows: Iterable[Row]) -> Iterator[Version]:
             above = row.entry
         if markers and above:
             yield Version(above, "", above.time, tuple(markers), buried=True)
+
+
+async def copy_to_top(
+    call: Callable[..., Awaitable[dict[str, Any]]], bucket: str, key: str, version: str
+) -> None:
+    """Make a copy of an old version the current one. `call` is that of the store."""
+    head = await call("head_object", Key=key, VersionId=version)
+    properties = {name: head[name] for name in _PROPERTIES if name in head}
+    source, size = {"Bucket": bucket, "Key": key, "VersionId": version}, head["ContentLength"]
+    if size <= PART_BYTES:
+        # SeaweedFS copies a key to itself only if told to replace its properties.
+        properties["MetadataDirective"] = "REPLACE"
+        await call("copy_object", Key=key, CopySource=source, **properties)
+        return
+    begun = await call("create_multipart_upload", Key=key, **properties)
+    upload = {"Key": key, "UploadId": begun["UploadId"]}
+    step = max(PART_BYTES, math.ceil(size / MOST_PARTS))
+
+    async def copy_part(start: int) -> dict[str, Any]:
+        number, span = start // step + 1, f"bytes={start}-{min(start + step, size) - 1}"
+        reply = await call(
+            "upload_part_copy", **upload, PartNumber=number, CopySource=source, CopySourceRange=span
+        )
+        return {"PartNumber": number, "ETag": reply["CopyPartResult"]["ETag"]}
+
+    try:
+        parts = await each(copy_part, range(0, size, step), 8)
+        await call("complete_multipart_upload", **upload, MultipartUpload={"Parts": parts})
+    except StoreError:
+        with suppress(StoreError):
+            await call("abort_multipart_upload", **upload)
+        raise

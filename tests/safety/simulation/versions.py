@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 
 from reaper.stores.entries import Entry
-from reaper.stores.parts import CanUndelete, Retention
+from reaper.stores.parts import CanUndelete, Retention, UndeleteTerms
 from reaper.stores.s3.versions import Row, stack
 from reaper.util.tasks import in_parts
 from tests.safety.simulation.bucket import Blob, Bucket, MemoryStore
@@ -16,8 +16,8 @@ class VersionedStore(MemoryStore, CanUndelete):
     async def retention(self):
         return Retention(versioned=True)
 
-    async def keeps_deleted(self):
-        return math.inf
+    async def undelete_terms(self):
+        return UndeleteTerms(math.inf)
 
     async def purge(self, prefix, guard):
         old = [version for version in await self.versions(prefix) if version.removed is not None]
@@ -29,8 +29,8 @@ class VersionedStore(MemoryStore, CanUndelete):
 
         return await self.limiter.call(lambda: self._ask(("list versions of", folder), listing))
 
-    async def revive(self, versions):
-        await self._remove([(v.entry.key, id) for v in versions for id in v.markers], lambda: None)
+    async def revive(self, versions, guard):
+        await self._remove([(v.entry.key, id) for v in versions for id in v.markers], guard)
 
     async def discard(self, versions, guard):
         await self._remove([(v.entry.key, v.id) for v in versions if v.id], guard)
