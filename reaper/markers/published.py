@@ -1,6 +1,5 @@
 """Finds the rules that a sweep has published, and says whether to believe them."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,13 +13,16 @@ from reaper.util.files import parse_toml
 from reaper.util.tasks import each
 
 MAX_POLICY_BYTES = 4 * 2**20
-FIRST_ORDINARY_UID = 1000  # those below are root's and the services'
 
 
 class Publication(NamedTuple):
     root: Store
     text: bytes
     author: int | None  # on disk
+
+    @property
+    def is_believed(self) -> bool:
+        return self.root.owners.is_in_charge(self.author, self.root.url)
 
 
 @dataclass
@@ -48,7 +50,7 @@ async def find_policy(store: Store) -> Search:
             raise
 
     for one in filter(None, await each(look, [store, *store.above()], 8)):
-        if one.author == os.geteuid() or is_believed(one.root, one.author):
+        if one.is_believed or (one.author is not None and one.root.owners.is_own(one.author)):
             search.found = one
         else:
             search.distrusted = one
@@ -68,21 +70,11 @@ async def forgers(root: Store, uids: Iterable[int]) -> set[int]:
     Under `max_hold`, one user's notice must not stop the others' pins and restores.
     """
     with suppress(Doubt, OSError, ValueError):
-        others = {uid for uid in set(uids) - {os.geteuid()} if not is_believed(root, uid)}
-        if others and (found := await _policy_in(root)) and is_believed(root, found.author):
+        others = {uid for uid in uids if not root.owners.is_own(uid)}
+        others = {uid for uid in others if not root.owners.is_in_charge(uid, root.url)}
+        if others and (found := await _policy_in(root)) and found.is_believed:
             return others if "max_hold" in parse_toml(found.text.decode()) else set()
     return set()
-
-
-def is_believed(root: Store, author: int | None) -> bool:
-    """Whether only someone in charge of the directory can have written a file of this author."""
-    if not isinstance(root, IsFilesystem):
-        return True
-    status = os.stat(root.url)
-    is_shared = status.st_mode & 0o022
-    return author is not None and (
-        not is_shared or author == status.st_uid or author < FIRST_ORDINARY_UID
-    )
 
 
 async def authors(root: Store) -> dict[str, int | None]:

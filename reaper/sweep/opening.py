@@ -31,17 +31,18 @@ class RootCache:
 
 
 @asynccontextmanager
-async def open_scanner(root: Root, cache: RootCache, scope: Scope) -> AsyncIterator[Scanner]:
+async def open_scanner(
+    root: Root, cache: RootCache, scope: Scope, sweeper: int | None = None
+) -> AsyncIterator[Scanner]:
+    """With a `sweeper`, files count as they do for a sweep of that uid."""
     refuse_unsafe_root(root.url)
-    sharded = scope.shard is not None and scope.shard.count > 1
-    undivided = partial(_is_in_one_shard, Layout(root.layout)) if sharded else None
-    reads = CountsRead(root) if root.count_reads else None
     settings = StoreSettings(
-        root.max_requests_per_second,
-        root.age_from == "ctime",
-        undivided,
-        reads,
-        root.max_hold is not None,
+        max_requests_per_second=root.max_requests_per_second,
+        use_ctime=root.age_from == "ctime",
+        is_undivided=partial(_is_in_one_shard, Layout(root.layout)) if scope.shard_name else None,
+        counts_read=CountsRead(root) if root.counts_reads else None,
+        distrusts_users=root.max_hold is not None,
+        sweeper=sweeper,
     )
     cache.evidence.begin_sweep()
     forget_users()  # or a daemon would never retry a look-up that failed

@@ -12,7 +12,7 @@ from reaper.markers.deadlines import (
     fingerprint,
     parse_deadlines,
 )
-from reaper.markers.published import authors, find_policy, is_believed
+from reaper.markers.published import find_policy
 from reaper.model.names import POLICY, PUBLISHED, WARNED
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult
@@ -86,10 +86,11 @@ class Publisher:
         for name, data in new.items():
             if data != old.get(name):
                 await self._write(name, data)
-        if isinstance(store, IsFilesystem) and not is_believed(store, store.own_uid):
+        me = store.owners.sweeper
+        if me is not None and not store.owners.is_in_charge(me, store.url):
             self._notes.append(
                 f"Users' commands ignore {POLICY}, since any user could have written it. Make "
-                f"{name_of_uid(store.own_uid)} the owner of the root, or sweep as a system user."
+                f"{name_of_uid(me)} the owner of the root, or sweep as a system user."
             )
 
     async def _write(self, key: str, data: bytes) -> None:
@@ -106,5 +107,5 @@ class Publisher:
                 self._notes.append(f"Removed {PUBLISHED}*, since publish is off.")
 
     async def _own_files(self) -> list[str]:
-        me = self._store.own_uid if isinstance(self._store, IsFilesystem) else None
-        return [key for key, author in (await authors(self._store)).items() if author == me]
+        own, _ = self._store.owners.split((await self._store.level(PUBLISHED)).files)
+        return [entry.key for entry in own]

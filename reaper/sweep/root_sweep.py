@@ -190,6 +190,7 @@ class RootSweep:
         report.problems[:0] = summary.problems
         report.left_out = list(summary.notes())
         report.passed_over, report.paused = summary.passed_over, summary.paused
+        report.passed_over_names = summary.passed_over_names
         report.notes += records.warnings.notes if records.warnings else []
         report.notes += report.left_out
         if records.trash:

@@ -65,6 +65,7 @@ class Visit:
                 tasks.create_task(refuse_if_published(store))
             await require_root(root, scanner, cache, self._sweep.audit.mentions)
         cache.is_loaded = True
+        await store.identify(may_write=deletes)
         if deletes and root.max_hold is not None and isinstance(store, IsFilesystem):
             with suppress(NoRoom):
                 self.results.report.notes += map(taken_note, await store.reserve(OWN_FOLDERS))

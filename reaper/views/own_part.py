@@ -7,9 +7,9 @@ from contextlib import suppress
 from reaper.config.settings import Root
 from reaper.errors import Denied
 from reaper.layouts.template import Layout
-from reaper.markers.published import FIRST_ORDINARY_UID
 from reaper.model.runs import Run
 from reaper.stores.base import Store
+from reaper.stores.owners import FIRST_ORDINARY_UID
 from reaper.stores.parts import IsFilesystem
 from reaper.util.tasks import each
 from reaper.util.users import name_of_uid

@@ -8,7 +8,6 @@ from typing import Self
 from reaper.config.published import PublishedRoot, parse_policy
 from reaper.config.settings import Root
 from reaper.deleter.recovery import UnfinishedDeletion
-from reaper.errors import Denied
 from reaper.evidence.processes import Processes
 from reaper.markers.deadlines import fingerprint, read_deadlines
 from reaper.markers.published import Publication, find_policy
@@ -18,14 +17,10 @@ from reaper.model.verdicts import Deadline, Verdict
 from reaper.policy.waiting import as_published
 from reaper.scanner.scan import Scanner
 from reaper.stores import open_store
-from reaper.stores.base import Store
-from reaper.stores.entries import Entries, Listing
-from reaper.stores.parts import IsFilesystem
 from reaper.sweep.assessment import Assessment
 from reaper.sweep.opening import RootCache, open_scanner
 from reaper.sweep.records import read_notices
 from reaper.sweep.scope import Scope
-from reaper.util.urls import scheme_of
 
 
 @dataclass
@@ -48,11 +43,9 @@ class PublishedView:
         # The user's own shell, in a run, is no reason to call that run safe.
         witnesses = cache.evidence.witnesses
         witnesses[:] = [one for one in witnesses if not isinstance(one, Processes)]
-        async with open_scanner(self.root, cache, Scope()) as scanner:
-            if isinstance(scanner.store, IsFilesystem) and self.sweeper is not None:
-                scanner.store.own_uid = self.sweeper  # whose notices and markers count
-            if scheme_of(self.root.url):
-                _overlook_closed_levels(scanner.store, folders)
+        async with open_scanner(self.root, cache, Scope(), self.sweeper) as scanner:
+            if not self.root.is_on_disk:
+                scanner.store.overlook_above(folders)
             yield scanner
 
     async def judge(
@@ -107,24 +100,3 @@ class _Part:
 
     def missing(self, *, listed_whole: bool) -> list[Verdict]:
         return []
-
-
-def _overlook_closed_levels(store: Store, folders: Sequence[str]) -> None:
-    """A user of a bucket may list only their own prefix. Let the levels above it look empty.
-
-    A pin or a pause there is then missed, so a date can only come out too early.
-    """
-    own = [store.prefix + folder for folder in folders]
-
-    async def level(view: Store, prefix: str) -> Listing:
-        try:
-            return await kind.level(view, prefix)
-        except Denied:
-            here = view.prefix + prefix[: prefix.rfind("/") + 1]
-            if any(folder != here and folder.startswith(here) for folder in own):
-                return Listing(Entries(), [])
-            raise
-
-    # A subclass, so that the copies which `above` and `inside` make behave alike.
-    kind = type(store)
-    store.__class__ = type(kind.__name__, (kind,), {"level": level})
