@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support import commands, hermetic, servers, sites
+from tests.support.clock import SettableClock
 from tests.support.runs import DAY, root_table, run_files
 
 pytest_plugins = ["tests.support.slurm"]
@@ -26,6 +27,12 @@ def state_home(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XDG_STATE_HOME", str(folder))
     hermetic.forget_filesystems()
     return folder
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """`clock.advance(seconds)` stands in for a sleep."""
+    return SettableClock(monkeypatch)
 
 
 @pytest.fixture(scope="session")

@@ -81,3 +81,12 @@ def test_deletes_above_the_rate_slow_down_only_their_prefix(sim):
     time.sleep(1.05)
     assert delete("hot") == 200
     assert sim.server.stats()["slow_down"] == 1
+
+
+@pytest.mark.parametrize(("site", "seconds"), [("disk", 10**6), ("minio", 600)], indirect=["site"])
+def test_clock_makes_runs_older_for_a_command(site, seconds, put, cli, clock):
+    put(site, "c/r", 0)
+    sweep = ("sweep", site.url, "--older-than", f"{seconds - 100}s", "--min-age", "0s", "--json")
+    assert cli(*sweep).json["summary"]["deleted"] == 0
+    clock.advance(seconds)
+    assert cli(*sweep).json["summary"]["deleted"] == 1
