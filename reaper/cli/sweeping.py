@@ -1,4 +1,4 @@
-"""Runs a sweep for someone who may be watching: progress, the question, and Ctrl-C."""
+"""Sweeps or surveys for someone who may be watching: progress, the question, and Ctrl-C."""
 
 import asyncio
 import logging
@@ -17,15 +17,22 @@ from reaper.util.logs import log
 from reaper.util.process import tune_for_one_sweep
 from reaper.util.tasks import until_stopped
 from reaper.util.threads import THREADS
+from reaper.views.survey import survey
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def run_survey(config: Config, *, outside: bool = False) -> Report:
+    log.set_level(logging.ERROR)
+    with Progress(shown=sys.stderr.isatty()) as progress:
+        return asyncio.run(survey(config, Hooks(scanned=progress.scanned), outside=outside))
 
 
 def run_sweep(
     config: Config, scope: Scope, *, ask: bool, verbose: bool = False
 ) -> tuple[Report, bool]:
     """The report, and whether a signal came."""
-    terminal = sys.stderr is not None and sys.stderr.isatty()
+    terminal = sys.stderr.isatty()
     # On a terminal the summary says all that the log would.
     log.set_level(logging.DEBUG if verbose else logging.ERROR if terminal else logging.INFO)
     tune_for_one_sweep()

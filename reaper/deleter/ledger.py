@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from reaper.model.results import Outcome, RunResult
+from reaper.model.reasons import Outcome
+from reaper.model.results import RunResult
 from reaper.model.verdicts import Verdict
 from reaper.policy.reconfirm import stopped
 

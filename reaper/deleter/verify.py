@@ -8,7 +8,7 @@ from reaper.deleter.ledger import Ledger
 from reaper.deleter.remains import Remains, find_remains
 from reaper.errors import StoreError
 from reaper.markers.notice import Notice
-from reaper.model.results import Outcome
+from reaper.model.reasons import Outcome
 from reaper.stores.base import Guard, Store
 from reaper.stores.parts import CanRename, HasVersions
 from reaper.util.tasks import each

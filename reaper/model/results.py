@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from reaper.model.reasons import Outcome as Outcome
+from reaper.model.reasons import Outcome
 from reaper.model.verdicts import Verdict
 from reaper.util.units import format_time
 

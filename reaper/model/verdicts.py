@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reaper.model.reasons import DELETING
-from reaper.model.reasons import Reason as Reason
+from reaper.model.reasons import DELETING, Reason
 from reaper.model.rules import Rule
 from reaper.model.runs import Run, State
 

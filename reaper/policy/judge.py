@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from reaper.model.reasons import Reason
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.model.verdicts import CTIME_DETAIL, Reason, Verdict
+from reaper.model.verdicts import CTIME_DETAIL, Verdict
 from reaper.util.units import format_time
 
 

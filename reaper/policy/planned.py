@@ -1,8 +1,9 @@
 """The verdicts on the runs that a saved plan names, when it is applied."""
 
+from reaper.model.reasons import REASONS, Reason
 from reaper.model.rules import Policy, Rule
 from reaper.model.runs import Place, Run
-from reaper.model.verdicts import Reason, Verdict
+from reaper.model.verdicts import Verdict
 from reaper.policy.judge import judge
 
 _CUT_OFF = "its deletion was cut off along with runs that the plan does not name. A sweep finishes"
@@ -12,7 +13,8 @@ def judge_planned(
     verdict: Verdict, planned_reason: Reason, is_unchanged: bool, policy: Policy, now: float
 ) -> Verdict:
     """`verdict` is today's, under the rules that `under_pressure` gives. `policy` is the plan's."""
-    if verdict.reason in ("unreadable", "pinned", "alive", "in_use", "referenced", "unfinished"):
+    is_protected = REASONS[verdict.reason].group in ("protected", "unreadable")
+    if is_protected or verdict.reason == "unfinished":
         return verdict
     if verdict.run.measured and not is_unchanged:
         return verdict.because("changed", "it changed after the plan was made")

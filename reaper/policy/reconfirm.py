@@ -1,8 +1,9 @@
 """The verdicts that come after the scan: just before a deletion, or on one that was cut off."""
 
+from reaper.model.reasons import Reason
 from reaper.model.rules import Policy
 from reaper.model.runs import Run, State
-from reaper.model.verdicts import Reason, Verdict
+from reaper.model.verdicts import Verdict
 from reaper.policy.judge import protection, unless_paused
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from reaper.model.reasons import Reason
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.model.verdicts import Deadline, Reason, Verdict, Warned
+from reaper.model.verdicts import Deadline, Verdict, Warned
 from reaper.policy.judge import horizon, judge, protection
 from reaper.util.units import format_time
 

@@ -196,3 +196,5 @@ def test_verbose_names_the_directories_that_were_passed_over(disk, cli):
     assert sorted(named) == ["a/notes", "papers"]
     assert "2 directories are not recognised as runs" in quiet.out
     assert "papers" not in quiet.err
+    assert "left alone: a/notes, papers." in quiet.out
+    assert "left alone:\n  a/notes\n  papers\n" in verbose.out and "sweep -v" not in verbose.out

@@ -67,7 +67,7 @@ def du(
     """
     from reaper.cli.render.du import print_usage
     from reaper.cli.render.summary import print_problems
-    from reaper.cli.surveying import run_survey
+    from reaper.cli.sweeping import run_survey
     from reaper.views.du import grouping, order, rows_of, totals
 
     options.exclusive(json=json, csv=csv)

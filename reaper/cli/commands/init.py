@@ -38,7 +38,7 @@ def init(
 
     from reaper.cli.render.discoveries import discovery_lines
     from reaper.cli.render.summary import print_problems
-    from reaper.cli.surveying import run_survey
+    from reaper.cli.sweeping import run_survey
     from reaper.util.files import check_output, write_output
     from reaper.util.text import printable
     from reaper.views.init.configuration import Given, configuration
@@ -64,5 +64,8 @@ def init(
     for problem in found.problems:
         complain(problem)
     command = shlex.join(["reaper", "sweep", "--config", output])
-    say(printable(f"Wrote {output}, with dry_run = true. To see what would go: {command}"))
+    say(
+        printable(f"Wrote {output}, with dry_run = true. To see what would go: {command}"),
+        paths=[command],
+    )
     raise typer.Exit(0 if survey.ok and not found.problems else 1)

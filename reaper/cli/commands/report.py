@@ -37,7 +37,7 @@ def report(
     import asyncio
 
     from reaper.cli.render.summary import print_problems
-    from reaper.cli.surveying import run_survey
+    from reaper.cli.sweeping import run_survey
     from reaper.sweep.trash import list_trash
     from reaper.util.files import check_output, write_output
     from reaper.util.text import printable

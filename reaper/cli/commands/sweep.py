@@ -5,22 +5,14 @@ import time
 import typer
 
 from reaper.cli import options
+from reaper.cli.policy_flags import POLICY, Flags, with_flags
 
 
+@with_flags(POLICY)
 def sweep(
     roots: options.Roots = None,
-    older_than: options.OlderThan = None,
-    keep_last: options.KeepLast = None,
-    layout: options.LayoutText = None,
-    kinds: options.Kinds = None,
-    min_age: options.MinAge = None,
-    age_from: options.AgeFrom = None,
-    count_reads: options.CountReads = None,
-    owner_from: options.OwnerFrom = None,
-    warn_before: options.WarnBefore = None,
-    notify: options.Notify = None,
-    trash_for: options.TrashFor = None,
-    allow_empty: options.AllowEmpty = False,
+    *,
+    flags: Flags,
     config: options.ConfigFile = None,
     dry_run: options.DryRun = False,
     as_of: options.AsOf = None,
@@ -56,18 +48,7 @@ def sweep(
         config,
         dry_run=dry_run or as_of is not None or save_plan is not None,
         audit_log=audit_log,
-        older_than=older_than,
-        keep_last=keep_last,
-        layout=layout,
-        kinds=kinds or None,
-        min_age=min_age,
-        age_from=age_from,
-        count_reads=count_reads,
-        owner_from=owner_from,
-        warn_before=warn_before,
-        notify=notify or None,
-        trash_for=trash_for,
-        allow_empty=allow_empty,
+        **flags,
     )
     then = None if as_of is None else parse_moment(as_of, time.time(), ahead=True, whole_day=True)
     scope = Scope(
