@@ -41,6 +41,7 @@ def test_nothing_is_lost_and_nothing_more_is_required(release, current):
 def test_every_configuration_key_is_accepted(release, tmp_path):
     config = shutil.copy(release / "reaper.toml", tmp_path)
     (tmp_path / "scratch").mkdir()
+    (tmp_path / "results/figures").mkdir(parents=True)
     (tmp_path / "references.json").write_text('{"version": 1, "refs": {}}')
 
     assert api.plan(config=config).problems == ()
@@ -64,5 +65,5 @@ def tables(value):
     elif isinstance(value, dict):
         yield value
         for key, inner in value.items():
-            if not key.endswith(("labels", "storage_options")):
+            if not key.endswith(("labels", "storage_options", "except")):
                 yield from tables(inner)
