@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 from reaper.errors import ConfigError, ReaperError
 
 if TYPE_CHECKING:
-    from reaper.limited_pin import pin
     from reaper.producer.checks import RunGone
     from reaper.producer.cubed_tracking import track_cubed
-    from reaper.producer.pinning import unpin
+    from reaper.producer.pinning import pin, unpin
     from reaper.producer.tracking import TrackedRun, track
 
 __all__ = [
@@ -27,7 +26,7 @@ __all__ = [
 _MODULES = {
     "RunGone": "producer.checks",
     "TrackedRun": "producer.tracking",
-    "pin": "limited_pin",
+    "pin": "producer.pinning",
     "track": "producer.tracking",
     "track_cubed": "producer.cubed_tracking",
     "unpin": "producer.pinning",

@@ -56,7 +56,7 @@ async def _remove_if_empty(
     await store.walk(folders, probe)
     keys = [key for folder, some in probe.spent.items() for key in some if key != folder]
     pins = await each(partial(_pin_at, store), keys, 32)
-    held = {folders_above(pin.key)[-1] for pin in pins if pin.holds(store.clock.now())}
+    held = {folders_above(pin.key)[-1] for pin in pins if pin.is_active(store.clock.now())}
     empty = [folder for folder in probe.spent if folder not in held]
     if failed := await store.delete_all([key for f in empty for key in probe.spent[f]], guard):
         raise StoreError(next(iter(failed.values())))

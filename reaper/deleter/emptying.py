@@ -20,7 +20,6 @@ from reaper.markers.trash import EMPTYING, TrashedRun, encode_record
 from reaper.model.names import TRASH
 from reaper.model.verdicts import Verdict
 from reaper.policy.trash import left_trash, not_yet_due, still_emptied
-from reaper.scanner.holds import Holds, put_on
 from reaper.scanner.scan import Scanner
 from reaper.stores.entries import Entry
 from reaper.stores.parts import CanRename, CanUndelete
@@ -85,9 +84,9 @@ class Emptying(Wave):
     async def _unless_held(self, run: TrashedRun, markers: Sequence[Entry]) -> Verdict:
         """A pin made by hand just before the rename has come into the trash with its run."""
         verdict = self._ledger.pending[run.path]
-        holds = Holds(self._store, self._shared.root.max_hold)
-        inside = replace(verdict.run, hold_ends=holds.end_for(run.newest, markers))
-        put_on(inside, await holds.of_markers(markers))
+        protections = self._scanner.protections()
+        inside = replace(verdict.run, newest=run.newest, newest_write=None)
+        protections.put_on(inside, await protections.of_markers(markers))
         return still_emptied(verdict, inside, self._store.clock.now(), shares_keys=True)
 
     async def _empty_folders(self, store: CanRename, spool: Spool) -> None:

@@ -57,7 +57,7 @@ async def find_lapsed(
     entries = [entry for entry in entries if not entry.key.startswith(COPIES)]
     lapsed.written = {e.key: e.time for e in entries if _had_lapsed(store, e.time, lapsed.listed)}
 
-    pauses = Pauses(scanner.holds())
+    pauses = Pauses(scanner.protections())
 
     async def look(key: str) -> None:
         try:

@@ -43,8 +43,18 @@ class Pin:
     is_cut_short: bool = False  # `max_hold` has given it this `until`
     is_explicit: bool = True  # False where it stands for a pause or a flaw, under `max_hold`
 
-    def holds(self, now: float) -> bool:
+    def is_active(self, now: float) -> bool:
         return self.until is None or now < self.until
+
+
+class Protection(NamedTuple):
+    """Something in a root that keeps the runs at or below it."""
+
+    kind: Literal["pin", "pause", "doubt", "moved", "whole"]
+    pin: Pin  # it names the file. Unless that is a real pin, its reason is the cause
+    written: float = 0
+    user: int | None = None  # under `max_hold`: the uid of the ordinary user who wrote it
+    is_at_top: bool = False  # it lies in or above the root
 
 
 # These two are never changed once the scanner has handed them on.
@@ -101,7 +111,7 @@ class Run:
     directory_owner: str | None = None
     owner_from: str | None = None  # "filesystem" or "label:NAME", if not the manifest first
     paused: bool = False
-    hold_ends: float | None = None  # under `max_hold`: when nothing that a user wrote keeps it
+    hold_ends: float | None = None  # `max_hold` after its newest write
     # Whether the context holds something, such as a directory entry, that outlives its runs.
     context_lingers: bool = False
     has_folder_marker: bool = False  # whether Hadoop's `_$folder$` may lie beside it or its context

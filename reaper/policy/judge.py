@@ -57,7 +57,7 @@ def protection(
     if run.doubt:
         return "unreadable", run.doubt
     for pin in run.pins:
-        if pin.holds(as_of or now):
+        if pin.is_active(as_of or now):
             until = "" if pin.until is None else f" until {format_time(pin.until)}"
             until += f" for ever, as its end is unclear ({pin.flaw})" if pin.flaw else ""
             until += " (max_hold)" * pin.is_cut_short

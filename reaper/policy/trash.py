@@ -29,7 +29,7 @@ def still_emptied(verdict: Verdict, place: Run, now: float, *, shares_keys: bool
     if place.doubt:
         return verdict.because("unreadable", place.doubt)
     for pin in place.pins:
-        if pin.holds(now) and (shares_keys or not pin.key.startswith(place.place.folder)):
+        if pin.is_active(now) and (shares_keys or not pin.key.startswith(place.place.folder)):
             return verdict.because("pinned", f"it stays in the trash because of {pin.key}")
     if place.referenced_by:
         return verdict.because("referenced", place.referenced_by)

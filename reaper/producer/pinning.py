@@ -1,4 +1,4 @@
-"""The writing of `reaper.pin`, and `reaper.unpin`."""
+"""`reaper.pin` and `reaper.unpin`."""
 
 import math
 import os
@@ -9,25 +9,80 @@ from datetime import datetime, timedelta
 from reaper.config.moments import parse_moment
 from reaper.errors import ConfigError
 from reaper.markers.pin import pin_key
+from reaper.markers.published import find_policy
 from reaper.model.names import RESERVED
 from reaper.model.runs import Pin
 from reaper.producer import pins
 from reaper.producer.identity import default_pin_name
 from reaper.producer.location import Location, Options
 from reaper.producer.renewer import warn
-from reaper.util.units import format_time, parse_duration, plural
+from reaper.stores.base import Store
+from reaper.util.units import format_duration, format_time, parse_duration, plural
 from reaper.util.urls import join
 
 
-def checked_name(name: str | None) -> str:
+def _checked_name(name: str | None) -> str:
     pin_key(own := default_pin_name() if name is None else name)
     return own
 
 
-def write(
+def pin(
+    run: str | os.PathLike[str],
+    *,
+    duration: str | timedelta | None = None,
+    until: str | datetime | None = None,
+    reason: str | None = None,
+    name: str | None = None,
+    storage_options: Options = None,
+) -> Pin:
+    """Keep a run, or every run of a context: for `duration`, until `until`, or else for ever.
+
+    If this returns, the run is whole and stays whole. Otherwise it raises RunGone, or another
+    ReaperError where the store cannot be used. The pin is named after its owner unless `name` is
+    given, and an earlier one of that name is never shortened.
+
+    Where the root has `max_hold`, a later end than that allows raises ConfigError, and a pin
+    without an end gets the latest that it allows.
+    """
+    end, name = _end_of_pin(duration, until), _checked_name(name)
+    location = Location.of(run, storage_options)
+    if (max_hold := location.call(_published_max_hold)) is None:
+        return _write(location, name, end, reason, None)
+    latest = math.ceil(time.time() + max_hold)
+    rule = f"here a pin lasts at most {format_duration(max_hold)}"
+    if end is None:
+        warn(f"this pin cannot last for ever: {rule}")
+    elif end > latest:
+        raise ConfigError(
+            f"a pin can keep {location.url} until {format_time(latest)} at the latest: {rule}. "
+            "Give that time, or none, or copy the run elsewhere"
+        )
+    return _write(location, name, end or latest, reason, latest)
+
+
+async def _published_max_hold(store: Store) -> float | None:
+    """None where nothing limits this user's pins."""
+    if not (found := (await find_policy(store)).found):
+        return None
+    is_in_root = store.prefix == found.root.prefix
+    if is_in_root if found.author is None else os.geteuid() in (0, found.author):
+        return None
+    from reaper.config.published import parse_policy  # it is slow to import
+
+    try:
+        max_hold = parse_policy(found.text, found.root.url, {}).max_hold
+    except ConfigError as error:
+        warn(f"max_hold may end this pin early: {error}")
+        return None
+    if is_in_root and max_hold is not None:
+        raise ConfigError(f"only its administrator can pin {store.url}. Name a run in it")
+    return max_hold
+
+
+def _write(
     location: Location, name: str, end: float | None, reason: str | None, latest: float | None
 ) -> Pin:
-    """Returns the pin as it holds, which is not beyond `latest`."""
+    """Returns the pin as it counts, which is not beyond `latest`."""
     if any(part.startswith(RESERVED) for part in location.url.split("/")):
         raise ConfigError(f"{location.url} is one of Reaper's own names. Give a run or a context")
     pinned = location.call(lambda store: pins.pin(store, name=name, until=end, reason=reason))
@@ -47,11 +102,11 @@ def unpin(
     run: str | os.PathLike[str], *, name: str | None = None, storage_options: Options = None
 ) -> bool:
     """Remove the caller's pin, or the one called `name`, and no other. False if there was none."""
-    own, location = checked_name(name), Location.of(run, storage_options)
+    own, location = _checked_name(name), Location.of(run, storage_options)
     return location.call(lambda store: pins.unpin(store, name=own))
 
 
-def end_of_pin(duration: str | timedelta | None, until: str | datetime | None) -> float | None:
+def _end_of_pin(duration: str | timedelta | None, until: str | datetime | None) -> float | None:
     if duration is not None and until is not None:
         raise ConfigError("a pin has one end. Give either a duration or a time")
     now = time.time()

@@ -31,7 +31,7 @@ async def pin(
     await require_run(store)
     await require_rights(store)
     earlier = await find_pin(store, key)
-    if earlier and earlier.holds(store.clock.now()):
+    if earlier and earlier.is_active(store.clock.now()):
         until = None if until is None or earlier.until is None else max(until, earlier.until)
         reason = reason or (earlier.reason and earlier.reason[:MAX_REASON])
     await write_pin(store, written := Pin(key, until, reason))

@@ -10,8 +10,8 @@ from reaper.layouts.template import Layout, is_reserved
 from reaper.markers.heartbeat import last_beat
 from reaper.markers.manifest_origin import Origins
 from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH
-from reaper.model.runs import Manifest, Place, Run
-from reaper.scanner.holds import Hold, Holds, doubt, put_on
+from reaper.model.runs import Manifest, Pin, Place, Protection, Run
+from reaper.scanner.protections import Protections, doubt
 from reaper.scanner.tally import Tally
 from reaper.stores.entries import Entry
 from reaper.stores.parts import IsFilesystem
@@ -39,20 +39,20 @@ class Describer:
 
     def __init__(
         self,
-        holds: Holds,
+        protections: Protections,
         outer: Mapping[str, Tally],
-        around: Sequence[Hold],
+        around: Sequence[Protection],
         read_manifest: Callable[[Entry], Awaitable[Manifest]],
         evidence: EvidenceSnapshot,
         owner_from: str | None,
         layout: Layout,
     ) -> None:
         """`outer` has the tallies of the directories above all the runs that are to come."""
-        self._holds, self._outer, self._around = holds, outer, around
+        self._protections, self._outer, self._around = protections, outer, around
         self._read_manifest, self._evidence = read_manifest, evidence
         self._owner_from, self._layout = owner_from, layout
         self._origins = Origins()
-        self._root_name = holds.store.prefix[:-1].rpartition("/")[2]
+        self._root_name = protections.store.prefix[:-1].rpartition("/")[2]
         self._root_is_context = names_context(self._root_name)
 
     async def describe(self, place: Place, tally: Tally, tallies: Mapping[str, Tally]) -> Run:
@@ -64,31 +64,34 @@ class Describer:
                 if outer:
                     above.append((folder, outer))
                     markers += filter(_is_own, outer.markers)
-        run, holds = self._from_listing(place, tally, above), []
+        run, found = self._from_listing(place, tally, above), []
         if markers and (entry := tally.marker(place.folder + MANIFEST)):
             try:
                 run.manifest = await self._read_manifest(entry)
                 if origin := await self._origin_if_elsewhere(run):
-                    holds.append(await self._holds.of_move(origin, entry.key))
+                    moved = Protection("moved", Pin(entry.key, reason=origin))
+                    found.append(await self._protections.signed(moved, [entry.key]))
             except Flaw as error:
-                holds.append(await self._holds.of_flaw(str(error), [entry.key]))
+                found.append(await self._protections.of_flaw(str(error), entry.key))
             except Doubt as error:
-                holds.append(doubt(str(error)))
+                found.append(doubt(str(error)))
             if self._is_named_after_owner(run):
-                holds.append(await self._holds.of_flaw(_STRAY_MANIFEST, [entry.key]))
-        holds += [doubt(one.doubt) for _, one in (("", tally), *above) if one.doubt]
-        holds += self._around
+                found.append(await self._protections.of_flaw(_STRAY_MANIFEST, entry.key))
+        found += [doubt(one.doubt) for _, one in (("", tally), *above) if one.doubt]
+        found += self._around
         for why, keys in self._wrong_layout(place, tally, above):
-            holds.append(await self._holds.of_flaw(why, keys) if keys else doubt(why))
+            written = max((entry.time for entry in markers if entry.key in keys), default=0)
+            flaw = Protection("doubt", Pin(keys[0] if keys else "", reason=why), written)
+            found.append(await self._protections.signed(flaw, keys) if keys else flaw)
         if place.is_whole_context and not is_reserved(place.path.rpartition("/")[2]):
-            holds += await self._as_somebodys_place(run)
+            found += await self._as_somebodys_place(run)
         if markers:
-            holds += await self._holds.of_markers(markers)
-        if holds:
-            put_on(run, holds)
+            found += await self._protections.of_markers(markers)
+        if found:
+            self._protections.put_on(run, found)
         if run.doubt:
             return run
-        if self._holds.max_hold is None:
+        if self._protections.max_hold is None:
             return await self._evidence.about(run)
         return await self._with_every_sign_of_life(run, tally, above)
 
@@ -97,7 +100,9 @@ class Describer:
         flaws: list[str] = []
         run = await self._evidence.about(run, flaws)
         blamed = run.place.folder + (MANIFEST if run.manifest else "")
-        put_on(run, [await self._holds.of_flaw(why, [blamed]) for why in flaws])
+        self._protections.put_on(
+            run, [await self._protections.of_flaw(why, blamed) for why in flaws]
+        )
         around = [e for _, outer in above if MANIFEST in outer.signs for e in outer.markers]
         if markers := [*tally.markers, *around]:
             run.heartbeat = last_beat(markers)
@@ -115,6 +120,7 @@ class Describer:
     def _from_listing(self, place: Place, tally: Tally, above: Above) -> Run:
         written = tally.newest or max((entry.time for entry in tally.markers), default=0)
         newest, by_mtime = (max(time, tally.newest_read) for time in (written, tally.newest_mtime))
+        max_hold = self._protections.max_hold
         run = Run(
             place,
             newest=newest,
@@ -130,7 +136,7 @@ class Describer:
             owner_from=self._owner_from,
             data_mtime=tally.data_mtime or None,
             is_restored_copy=tally.is_restored_copy,
-            hold_ends=self._holds.end_for(written, tally.markers),
+            hold_ends=written + max_hold.seconds if max_hold else None,
         )
         if tally.markers:
             run.heartbeat = last_beat(tally.markers)
@@ -166,9 +172,9 @@ class Describer:
                 if objection := objection_to_split(directory, folder, place.path):
                     yield objection, [folder + sign for sign in outer.signs]
 
-    async def _as_somebodys_place(self, run: Run) -> list[Hold]:
+    async def _as_somebodys_place(self, run: Run) -> list[Protection]:
         """A user's own directory does not become a run by holding, say, a repository."""
-        store, name = self._holds.store, run.path.rpartition("/")[2]
+        store, name = self._protections.store, run.path.rpartition("/")[2]
         try:
             is_theirs = name in (run.owner, replace(run, owner_from=None).owner) or (
                 isinstance(store, IsFilesystem) and await store.irreplaceable([run.place.folder])
@@ -183,7 +189,7 @@ class Describer:
         is_hidden_by_sweep = is_reserved(run.path.rpartition("/")[2])
         if not (origin and run.kind and self._layout.recognises) or is_hidden_by_sweep:
             return None
-        url = join(self._holds.store.url, run.path)
+        url = join(self._protections.store.url, run.path)
         return None if await self._origins.is_at(origin, url) else origin.url
 
     def _is_named_after_owner(self, run: Run) -> bool:

@@ -11,7 +11,7 @@ from reaper.layouts.kinds import SIGN
 from reaper.layouts.template import MAX_DEPTH, Layout
 from reaper.model.runs import Place
 from reaper.scanner.selection import place_of
-from reaper.scanner.tally import Tally, TallySink, is_hold
+from reaper.scanner.tally import Tally, TallySink, is_pin_or_pause
 from reaper.stores.entries import Entries
 from reaper.util.paths import end_of
 
@@ -43,7 +43,7 @@ class Discovery(TallySink):
             inner = f"{folder}{name}/"
             if SIGN.fullmatch(inner, len(folder)):
                 self.tally(folder).saw(name + "/")
-            if is_hold(name) or (
+            if is_pin_or_pause(name) or (
                 folder in self.tallies and self._is_one_run(folder, names[:depth])
             ):
                 return folder, inner

@@ -14,7 +14,7 @@ from reaper.layouts.shards import Shard
 from reaper.layouts.template import Layout
 from reaper.model.names import POLICY
 from reaper.scanner.selection import Leftovers
-from reaper.scanner.tally import Tally, is_hold
+from reaper.scanner.tally import Tally, is_pin_or_pause
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries, Entry, Listing
 from reaper.util.tasks import each
@@ -34,7 +34,7 @@ async def list_loose(store: Store, folder: str, tally: Tally) -> Listing:
         tally.add(folder, files)
     for key in chain(files.keys, folders):
         tally.saw(name := key[len(folder) :])
-        if name.endswith("/") and is_hold(name[:-1]):
+        if name.endswith("/") and is_pin_or_pause(name[:-1]):
             tally.markers += (Entry(key, 0, 0, ""),)
     return listing
 
@@ -81,7 +81,7 @@ class Outline:
         begun = (key[len(folder) :] for key in (await self._uploads).keys if key.startswith(folder))
         if more := {f"{folder}{path.partition('/')[0]}/" for path in begun if "/" in path}:
             folders = sorted(more.union(folders))
-        return [inner for inner in folders if not is_hold(inner[len(folder) : -1])]
+        return [inner for inner in folders if not is_pin_or_pause(inner[len(folder) : -1])]
 
     def _goes_whole(self, names: list[str], tally: Tally, children: list[str]) -> bool:
         """Whether a directory may be one run, or is something that a search must not enter."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from reaper.model.names import MARKER_PREFIX
-from reaper.scanner.tally import TallySink, is_hold
+from reaper.scanner.tally import TallySink, is_pin_or_pause
 from reaper.stores.entries import Entries
 from reaper.util.paths import folders_above
 
@@ -22,7 +22,7 @@ class Recount(TallySink):
         if index and key.startswith(folder := self._folders[index - 1]):
             return folder, folder
         # A folder named like a pin or a pause holds for the directory that it is in.
-        names = takewhile(lambda name: not is_hold(name), key.split("/")[:-1])
+        names = takewhile(lambda name: not is_pin_or_pause(name), key.split("/")[:-1])
         return "".join(name + "/" for name in names), None
 
     def take(self, folder: str, entries: Entries) -> None:

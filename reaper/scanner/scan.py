@@ -17,9 +17,9 @@ from reaper.scanner.batches import STRIPES, Batches
 from reaper.scanner.cache import Cache
 from reaper.scanner.describe import SOMEBODYS_PLACE, Describer
 from reaper.scanner.discovery import Discovery
-from reaper.scanner.holds import Holds, doubt, put_on
 from reaper.scanner.manifests import ManifestReader
 from reaper.scanner.outline import Outline
+from reaper.scanner.protections import Protections, doubt
 from reaper.scanner.recount import Collector, Recount, markers_above
 from reaper.scanner.search import Search
 from reaper.scanner.selection import Leftovers, select_runs
@@ -95,9 +95,9 @@ class Scanner:
         self._root, self._evidence = root, evidence
         self._manifests = ManifestReader(store, cache)
 
-    def holds(self) -> Holds:
+    def protections(self) -> Protections:
         """It has read no marker yet."""
-        return Holds(self.store, self._root.max_hold)
+        return Protections(self.store, self._root.max_hold)
 
     async def scan(
         self,
@@ -114,25 +114,27 @@ class Scanner:
         The scan waits while `take` does. A run is left unmeasured only if `is_kept` holds for what
         is known of it.
         """
-        leftovers, unlisted, holds = Leftovers(), Recount([], None), self.holds()
+        leftovers, unlisted, protections = Leftovers(), Recount([], None), self.protections()
         outline = Outline(self.store, self.layout, shard, leftovers)
         async with task_group() as tasks:
-            reading = tasks.create_task(read_surroundings(holds))
+            reading = tasks.create_task(read_surroundings(protections))
             listing = tasks.create_task(self._uploads(unlisted))
             await outline.read(under, listing)
         around, uploads = reading.result(), listing.result()
         around += [doubt(why)] if (why := unlisted.tally("").doubt) else []
-        put_on(any_run := Run(Place(""), 0), around)
+        protections.put_on(any_run := Run(Place(""), 0), around)
         summary.paused, summary.is_published = any_run.paused, outline.has_policy
-        users = (hold for hold in around if hold.user is not None and hold.kind != "doubt")
-        summary.users_marker = next((hold.pin.key for hold in users), None)
+        users = (one for one in around if one.user is not None and one.kind != "doubt")
+        summary.users_marker = next((one.pin.key for one in users), None)
         self._note(leftovers, summary)
         evidence, found_any = self._evidence.snapshot(), False
 
         async def scan_folders(folders: list[str], outer: dict[str, Tally], at_once: int) -> None:
             """`outer` has the tallies of the directories above them."""
             read, owner_from = self._manifests.read, self._root.owner_from
-            describer = Describer(holds, outer, around, read, evidence, owner_from, self.layout)
+            describer = Describer(
+                protections, outer, around, read, evidence, owner_from, self.layout
+            )
             batches = Batches(folders)
 
             async def scan_batch(some: list[str]) -> None:
@@ -252,11 +254,11 @@ class Scanner:
         """
         if not places:
             return []
-        folders, holds = [place.folder for place in places], self.holds()
+        folders, protections = [place.folder for place in places], self.protections()
         sink = outer = Recount(folders, collect)
         sink.watch = self.watch
         async with task_group() as tasks:
-            around = tasks.create_task(read_surroundings(holds))
+            around = tasks.create_task(read_surroundings(protections))
             if any("/" + MARKER_PREFIX in folder for folder in folders):
                 # Such a run is itself among the markers of the directory around it.
                 outer = Recount([], None)
@@ -272,7 +274,7 @@ class Scanner:
         read = partial(self._manifests.read, before_deletion=True)
         evidence, owner_from = self._evidence.snapshot(), self._root.owner_from
         describer = Describer(
-            holds, above or {}, around.result(), read, evidence, owner_from, self.layout
+            protections, above or {}, around.result(), read, evidence, owner_from, self.layout
         )
         return await _describe_all(describer, found, outer.tallies)
 

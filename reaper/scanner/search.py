@@ -14,7 +14,7 @@ from reaper.layouts.kinds import SIGN, names_context
 from reaper.layouts.template import Layout
 from reaper.scanner.discovery import WORTH_SKIPPING, Discovery
 from reaper.scanner.selection import place_of
-from reaper.scanner.tally import Tally, is_hold
+from reaper.scanner.tally import Tally, is_pin_or_pause
 from reaper.stores.base import Store
 from reaper.stores.bucket import BucketStore
 from reaper.stores.entries import Entries
@@ -50,7 +50,7 @@ class Search(Discovery):
                     self.tally(folder).saw(name + "/")
                     if self._is_run(folder):
                         return folder, folder
-                if is_hold(name):
+                if is_pin_or_pause(name):
                     return folder, inner
                 if depth > self._layout.deepest or not self._layout.admits(depth - 1, name):
                     return inner, inner

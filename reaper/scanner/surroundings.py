@@ -5,30 +5,31 @@ from functools import partial
 
 from reaper.errors import Denied, Doubt
 from reaper.model.names import MANIFEST, MARKER_PREFIX, MARKER_PREFIXES, is_pause
-from reaper.scanner.holds import AT_ONCE, Hold, Holds, doubt
-from reaper.scanner.tally import is_hold
+from reaper.model.runs import Protection
+from reaper.scanner.protections import AT_ONCE, Protections, doubt
+from reaper.scanner.tally import is_pin_or_pause
 from reaper.stores.base import Store
+from reaper.stores.entries import Entry, Listing
 from reaper.util.paths import folders_above
 from reaper.util.tasks import Once, each
 
 
-async def read_surroundings(holds: Holds) -> list[Hold]:
-    store = holds.store
+async def read_surroundings(protections: Protections) -> list[Protection]:
+    store = protections.store
 
-    async def look(job: tuple[Store, str]) -> list[Hold]:
+    async def look(job: tuple[Store, str]) -> list[Protection]:
         view, prefix = job
         try:
-            files, folders = await view.level(prefix)
+            names = _by_name(await view.level(prefix))
         except Denied:
             if view is store and prefix == MARKER_PREFIX:
                 raise
             return []
-        names = {key.removesuffix("/"): key for key in files.keys + folders}
-        keys = [key for name, key in names.items() if is_hold(name)]
-        found = await each(lambda key: holds.of_marker(key, view), keys, AT_ONCE)
+        markers = [entry for name, entry in names.items() if is_pin_or_pause(name)]
+        found = await each(lambda entry: protections.of_marker(entry, view), markers, AT_ONCE)
         if MANIFEST in names:
             why = f"the root is or lies inside the run {view.url}. Sweep a directory above it"
-            found.append(await holds.of_flaw(why, [MANIFEST], view))
+            found.append(await protections.of_flaw(why, MANIFEST, view, names[MANIFEST].time))
         return found
 
     try:
@@ -41,8 +42,8 @@ async def read_surroundings(holds: Holds) -> list[Hold]:
 class Pauses:
     """Finds a pause of any spelling above a path, as a scan does. It lists each directory once."""
 
-    def __init__(self, holds: Holds) -> None:
-        self._holds = holds
+    def __init__(self, protections: Protections) -> None:
+        self._protections = protections
         self._folders: dict[str, Once[bool]] = {}
 
     async def above(self, path: str) -> bool:
@@ -53,8 +54,14 @@ class Pauses:
 
     async def _is_in(self, folder: str) -> bool:
         try:
-            files, folders = await self._holds.store.level(folder)
+            names = _by_name(await self._protections.store.level(folder))
         except Doubt:
             return False  # the scan reports it
-        keys = [key for key in files.keys + folders if is_pause(key[len(folder) :].rstrip("/"))]
-        return any(hold.user is None for hold in await each(self._holds.of_marker, keys, AT_ONCE))
+        pauses = [entry for name, entry in names.items() if is_pause(name)]
+        found = await each(self._protections.of_marker, pauses, AT_ONCE)
+        return any(pause.user is None for pause in found)
+
+
+def _by_name(level: Listing) -> dict[str, Entry]:
+    entries = [*level.files.rows(), *(Entry(folder, 0, 0, "") for folder in level.folders)]
+    return {entry.key.removesuffix("/").rpartition("/")[2]: entry for entry in entries}

@@ -190,6 +190,6 @@ class TallySink(ABC):
         self.tally(self.locate(prefix)[0]).doubt = problem
 
 
-def is_hold(name: str) -> bool:
-    """Whether a name is that of a pin or a pause, and so holds for the directory around it."""
+def is_pin_or_pause(name: str) -> bool:
+    """Whether a name is that of a pin or a pause, which is for the directory around it."""
     return may_hold_marker(name) and (is_pin(name) or is_pause(name))

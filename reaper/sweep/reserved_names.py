@@ -1,6 +1,7 @@
 """Under `max_hold`: users' directories under names that a scan takes for Reaper's own."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 
 from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.errors import Doubt
@@ -8,10 +9,9 @@ from reaper.markers.notice import HIDDEN, current_notices
 from reaper.markers.trash import EMPTYING, TRASHED, TrashedRun
 from reaper.model.names import OWN_FOLDERS, TEMPORARY, TRASH
 from reaper.model.runs import Run
-from reaper.scanner.holds import put_on
 from reaper.scanner.outline import list_loose
 from reaper.scanner.scan import Scanner, ScanSummary
-from reaper.scanner.tally import Tally, is_hold
+from reaper.scanner.tally import Tally, is_pin_or_pause
 from reaper.stores import open_store
 from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
@@ -30,10 +30,12 @@ async def find_squatters(
     They leave `summary.hidden`, where they would pass for the remains of a deletion.
     """
     folders = set(filter(is_wanted, summary.reserved)).difference(OWN_FOLDERS)
-    holds = scanner.holds()
+    protections = scanner.protections()
+    assert protections.max_hold
+    user_of = partial(protections.max_hold.user_of, scanner.store)
     try:
         folders -= await _hidden_by_sweeps(scanner.store, folders)
-        users = await each(holds.user_of, found := sorted(folders), AT_ONCE)
+        users = await each(user_of, found := sorted(folders), AT_ONCE)
     except Doubt as error:
         summary.problems.append(f"cannot tell which hidden directories are Reaper's own: {error}")
         return []
@@ -46,9 +48,10 @@ async def find_squatters(
     await each(lambda outer: list_loose(scanner.store, outer, above[outer]), above, AT_ONCE)
     runs = []
     for run in await scanner.rescan(list(places), above=above):
-        is_bare_pin = is_hold(run.path.rpartition("/")[2]) and not run.objects
+        is_bare_pin = is_pin_or_pause(run.path.rpartition("/")[2]) and not run.objects
         if run.newest and not is_bare_pin:
-            put_on(run, [await holds.of_flaw("its name is reserved", [run.place.folder])])
+            flaw = await protections.of_flaw("its name is reserved", run.place.folder)
+            protections.put_on(run, [flaw])
             runs.append(run)
     return runs
 

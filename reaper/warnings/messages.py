@@ -137,7 +137,7 @@ def _warning_lines(root: Root, runs: Summary, owner: str) -> Iterator[str]:
         yield from ("", f"  reaper pin {_url(root, runs.largest[0])} --for 30d")
     else:
         yield "If they are not needed, do nothing. Otherwise copy them elsewhere, or pin them."
-        yield f"A pin lasts at most {format_duration(root.max_hold)} from a run's last write:"
+        yield f"A pin lasts at most {format_duration(root.max_hold)}:"
         yield from ("", f"  reaper pin {_url(root, runs.largest[0])}")
     if root.trash_for is not None:
         yield ""

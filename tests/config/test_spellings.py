@@ -164,7 +164,7 @@ def test_pin_time_in_any_rfc_3339_form(until):
 @pytest.mark.parametrize("until", ["1970-01-02", "1970-01-02T00:00:00", "01/02/1970", 86400, None])
 def test_pin_with_an_ambiguous_time_holds(until):
     pin = parse_pin("p", json.dumps({"until": until}).encode())
-    assert pin.holds(1e12)
+    assert pin.is_active(1e12)
     assert until is None or "not a time with an offset" in pin.flaw
 
 
@@ -186,7 +186,7 @@ def test_a_character_that_only_looks_plain_is_named(load, clean, typed, said):
 @pytest.mark.parametrize("data", [b'{"reason": "until the paper is out"}', b"keep until I am back"])
 def test_until_as_a_word_of_the_reason_is_no_flaw(data):
     pin = parse_pin("p", data)
-    assert (pin.holds(1e12), pin.flaw) == (True, None)
+    assert (pin.is_active(1e12), pin.flaw) == (True, None)
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_until_as_a_word_of_the_reason_is_no_flaw(data):
 )
 def test_pin_with_a_mistyped_end_holds_and_says_why(text, said):
     pin = parse_pin("p", text.encode())
-    assert pin.holds(1e12) and said in pin.flaw
+    assert pin.is_active(1e12) and said in pin.flaw
 
 
 @pytest.mark.parametrize("key", ["Owner", "owner ", "LABELS", "slurmJobId", "heartbeat-seconds"])

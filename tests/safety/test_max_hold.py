@@ -1,6 +1,5 @@
 """Under max_hold nothing that a user writes keeps a run for ever, and all else still does."""
 
-import json
 import os
 import time
 
@@ -14,7 +13,7 @@ from tests.support.runs import DAY, TEMPLATE, manifest, run_files, sweep_site, v
 from tests.support.trash import BRIEF, in_trash
 
 ANA, BEN = 54321, 54322
-GOES = ("deleted", "expired")
+GOES, EMPTIED = ("deleted", "expired"), ("deleted", "emptied")
 LAYOUTS = TEMPLATE, "{user}/{compute_id}"
 BY_MTIME = [name for name in EVASIONS if name != "file dated 2099"]
 
@@ -125,22 +124,19 @@ def test_fresh_data_in_a_folder_named_like_a_pin_holds(disk, homes):
     assert verdicts(sweep(disk))["ana/run"] == ("kept", "pinned")
 
 
-def test_mess_in_the_root_keeps_only_its_makers_runs(disk, homes):
+def test_mess_in_the_root_keeps_only_its_makers_runs(disk, homes, clock):
     disk.path.chmod(0o1777)
-    disk.put_many(run_files("ana/recent"), age=40 * DAY)
     disk.put_many(run_files("ana/old"), age=99 * DAY)
     give(homes[0], ANA)
     plant_in_root(disk.path, ANA)
     report = sweep(disk, trash_for=BRIEF)
     assert report.ok and not report.paused, report.troubles()
     trashed = ("trashed", "expired")
-    assert verdicts(report).keys() == {"ana/recent", "ana/old", "ben/plain"}
-    assert verdicts(report)["ana/recent"][0] == "kept"
-    assert verdicts(report)["ana/old"] == verdicts(report)["ben/plain"] == trashed
+    assert verdicts(report) == {"ana/old": ("kept", "pinned"), "ben/plain": trashed}
     assert any(".reaper-deleting" in note for note in report.notes)
-    time.sleep(0.3)
+    clock.advance(91 * DAY)
     report = sweep(disk, trash_for=BRIEF)
-    assert report.ok and report.totals.reasons("deleted") == {"emptied": 2}
+    assert report.ok and verdicts(report) == {"ana/old": trashed, "ben/plain": EMPTIED}
 
 
 def test_reapers_own_folders_are_closed_to_users(disk, homes):
@@ -169,22 +165,35 @@ def test_unreadable_record_of_the_trash_keeps_every_hidden_name(disk, homes):
 
 
 @pytest.mark.parametrize("evasion", ["bare pin", "pin above the run", "pause", "hidden name"])
-def test_trash_is_emptied_in_spite_of_it(disk, homes, evasion):
+def test_trash_is_emptied_in_spite_of_it(disk, homes, evasion, clock):
     plant(evasion, homes[0], age=900 * DAY)
     assert sweep(disk, trash_for=BRIEF).totals.size("trashed").runs == 2
-    time.sleep(0.3)
+    clock.advance(1)
     report = sweep(disk, trash_for=BRIEF)
     assert report.ok and report.totals.reasons("deleted") == {"emptied": 2}
     assert not list(homes[0].rglob("data"))
 
 
-def test_users_pin_holds_the_trash_until_max_hold(disk, homes):
+def test_users_pin_holds_the_trash_until_max_hold(disk, homes, clock):
     sweep(disk, trash_for=BRIEF)
     disk.put("ben/.reaper-keep", b"")
     give(homes[1], BEN)
-    time.sleep(0.3)
+    clock.advance(1)
     assert verdicts(sweep(disk, trash_for=BRIEF)) == {"ben/plain": ("kept", "pinned")}
-    assert verdicts(sweep(disk, trash_for=BRIEF, max_hold="39d"))["ben/plain"][0] == "deleted"
+    clock.advance(90 * DAY)
+    assert verdicts(sweep(disk, trash_for=BRIEF)) == {"ben/plain": EMPTIED}
+
+
+@pytest.mark.parametrize(
+    "marker", ["ana/run/.reaper-keep", "ana/.reaper-keep", "ana/.reaper-pause", "ana/" + MANIFEST]
+)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_marker_holds_from_when_it_was_written_however_old_the_run(disk, homes, marker, layout):
+    disk.put("ana/run/0", age=900 * DAY)
+    disk.put(marker, manifest(), age=80 * DAY)
+    give(homes[0], ANA)
+    assert verdicts(sweep(disk, layout=layout, **in_days(9)))["ana/run"][0] == "kept"
+    assert verdicts(sweep(disk, layout=layout, **in_days(11)))["ana/run"][0] == "would_delete"
 
 
 @pytest.mark.parametrize("evasion", ["pause above the run", "hidden name"])
@@ -224,9 +233,8 @@ def test_restore_on_a_bucket_holds_a_run_that_is_overdue(sim):
     assert verdicts(sweep(sim)) == {"a/run": ("kept", "pinned")}
 
 
-def test_notice_of_a_hidden_name_is_one_that_older_producers_read():
+def test_notice_of_a_hidden_name_can_be_read_back():
     notice = Notice("n", "checking", (NoticeEntry("a/run"), NoticeEntry("a/.reaper-x")))
-    assert [row["path"] for row in json.loads(notice.encode())["runs"]] == ["a/run"]
     assert Notice.parse("n", notice.encode()) == notice
     with pytest.raises(ValueError, match="cannot be a run"):
         Notice.parse("n", Notice("n", "checking", (NoticeEntry(".reaper-trash"),)).encode())

@@ -242,22 +242,20 @@ def test_rules_that_cannot_be_used_are_named_and_stop_no_pin(sim, put, cli, text
 
 
 def test_pin_promises_no_more_than_max_hold_allows(sim, put, cli):
-    for path, days in {"ana/a": 80, "ana/b": 10, "ben/spent": 95}.items():
-        put(sim, path, days)
+    put(sim, "ana/a", 95)
     sweep_site(sim, "100d", max_hold="90d", layout="{user}/{compute_id}")
     before = sim.keys()
-    for place in ("ana/a", "ana/a/array-001", "ana"):
-        refused = cli("pin", f"{sim.url}/{place}", "--for", "30d")
+    for place in ("ana/a/array-001", "ana", "ana/a"):
+        refused = cli("pin", f"{sim.url}/{place}", "--for", "91d")
         assert refused.code == 2
-        (latest,) = re.findall(r"ana/a until (\S+) at the latest", refused.err)
-        assert parse_time(latest) == pytest.approx(time.time() + 10 * DAY, abs=300)
-    with pytest.raises(reaper.ConfigError, match="no pin can keep"):
-        reaper.pin(f"{sim.url}/ben/spent")
+        (latest,) = re.findall(rf"{place} until (\S+) at the latest", refused.err)
+        assert parse_time(latest) == pytest.approx(time.time() + 90 * DAY, abs=300)
     assert sim.keys() == before
 
     assert reaper.pin(f"{sim.url}/ana/a", until=latest, name="x").until == parse_time(latest)
+    assert reaper.pin(f"{sim.url}/ana/a", duration="90d", name="x").until >= parse_time(latest)
     bare = cli("pin", f"{sim.url}/ana/a", "--name", "y")
-    assert (f"until {latest}" in bare.out, "cannot hold for ever" in bare.err) == (True, True)
-    assert json.loads(sim.get("ana/a/.reaper-keep.y"))["until"] == latest
-    assert "ends sooner for 1 run" in cli("pin", f"{sim.url}/ana").err
+    end = json.loads(sim.get("ana/a/.reaper-keep.y"))["until"]
+    assert parse_time(end) == pytest.approx(time.time() + 90 * DAY, abs=300)
+    assert (f"until {end}" in bare.out, "cannot last for ever" in bare.err) == (True, True)
     assert reaper.pin(sim.url).until is None  # only an administrator can write there

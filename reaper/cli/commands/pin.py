@@ -51,11 +51,11 @@ def pin(
     Example:
       reaper pin s3://scratch/tmp/ctx/run-1 --for 3d --reason "debugging"
     """
-    from reaper import limited_pin
+    from reaper.producer import pinning
 
     logging.getLogger("reaper").addHandler(_Folded(logging.WARNING))
-    held = limited_pin.pin(run, duration=duration, until=until, reason=reason, name=name)
-    say(printable(f"Pinned {held.key.rpartition('/')[0] or '/'} {_term(held)}."))
+    made = pinning.pin(run, duration=duration, until=until, reason=reason, name=name)
+    say(printable(f"Pinned {made.key.rpartition('/')[0] or '/'} {_term(made)}."))
 
 
 def unpin(run: Target, name: Name = None) -> None:
@@ -74,16 +74,16 @@ def unpin(run: Target, name: Name = None) -> None:
 
     removed = pinning.unpin(run, name=name)
     location = Location.of(run)
-    left = [held for held in location.call(pins_in) if held.holds(time.time())]
-    others = ", ".join(f"{held.key} {_term(held)}" for held in left)
+    left = [one for one in location.call(pins_in) if one.is_active(time.time())]
+    others = ", ".join(f"{one.key} {_term(one)}" for one in left)
     if not removed:
         remedy = f"Give --name, or remove by hand one of: {others}" if left else "Check the path"
         raise ConfigError(f'{location.url} has no pin "{name or default_pin_name()}". {remedy}')
-    say(printable(f"Unpinned {location.url}." + (f" Still held by {others}." if left else "")))
+    say(printable(f"Unpinned {location.url}." + (f" Still pinned by {others}." if left else "")))
 
 
-def _term(held: "Pin") -> str:
+def _term(one: "Pin") -> str:
     from reaper.util.units import format_time
 
-    term = "for ever" if held.until is None else f"until {format_time(held.until)}"
-    return f"{term} ({held.reason:.200})" if held.reason else term
+    term = "for ever" if one.until is None else f"until {format_time(one.until)}"
+    return f"{term} ({one.reason:.200})" if one.reason else term

@@ -129,7 +129,7 @@ def _evidence_pairs(about: Explanation) -> Iterator[tuple[str, str]]:
     yield "Slurm job", f"{', '.join(run.job_ids)} {job}" if run.job_ids else "none"
     for pin in run.pins:
         until = "for ever" if pin.until is None else f"until {format_time(pin.until)}"
-        lapsed = "" if pin.holds(about.now) else " (lapsed)"
+        lapsed = "" if pin.is_active(about.now) else " (lapsed)"
         yield (
             "Pin" if pin.is_explicit else "Hold",
             f"{pin.key} {until}{lapsed}" + (f": {pin.reason}" if pin.reason else ""),
@@ -154,7 +154,12 @@ def _evidence(about: Explanation) -> dict[str, Any]:
         "slurm_job_ids": run.job_ids,
         "job_alive": run.job_alive,
         "pins": [
-            {"key": p.key, "until": _time(p.until), "reason": p.reason, "holds": p.holds(about.now)}
+            {
+                "key": p.key,
+                "until": _time(p.until),
+                "reason": p.reason,
+                "holds": p.is_active(about.now),
+            }
             for p in run.pins
         ],
         "referenced_by": run.referenced_by,

@@ -80,16 +80,12 @@ def _keeping(status: Status) -> Iterator[str]:
     run, hold = status.fates[0].verdict.run, status.root.max_hold
     if not status.root.trash_for and not status.trash.runs():
         yield ""
-    if hold is None or run.hold_ends is None:
+    if hold is None:
         yield from ("To keep a run:", _command(status, "pin --for 30d", run.path))
         return
-    limit = f"{format_duration(hold)} after its last write"
-    if run.hold_ends <= goes:
-        yield f"No pin keeps a run more than {limit}. Copy out what you need."
-    else:
-        has_room = goes < status.now + USUAL_PIN < run.hold_ends - 86400
-        yield f"To keep a run, until at most {limit}:"
-        yield _command(status, "pin --for 30d" if has_room else "pin", run.path)
+    has_room = goes < status.now + USUAL_PIN and hold >= USUAL_PIN
+    yield f"To keep a run, for at most {format_duration(hold)} from now:"
+    yield _command(status, "pin --for 30d" if has_room else "pin", run.path)
 
 
 def _command(status: Status, words: str, path: str) -> str:
