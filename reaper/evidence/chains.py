@@ -6,7 +6,7 @@ import stat
 from functools import cached_property
 from typing import NamedTuple
 
-from reaper.stores.disk.mounts import Mount, mount_of, read_mounts
+from reaper.stores.disk.mounts import RootView, read_mounts
 
 _MAX_LINKS = 40  # As Linux allows.
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
@@ -41,18 +41,8 @@ class LocalRoot:
         return _lstat(self._path)
 
     @cached_property
-    def _bound(self) -> list[Mount]:
-        """The mounts that show a part of the root elsewhere, with sources relative to the root."""
-        top, mounts = f"{self._path}/", read_mounts()
-        if not (home := mount_of(top, mounts)):
-            return []
-        source = home.source + top.removeprefix(home.point)
-        return [
-            mount._replace(source=mount.source.removeprefix(source))
-            for mount in mounts
-            if mount.device == home.device and mount.source.startswith(source)
-            if mount.source != source  # `_walk` knows the root itself
-        ]
+    def _view(self) -> RootView:
+        return RootView(f"{self._path}/", mounts := read_mounts(), mounts)
 
     def paths(self, target: str) -> set[str]:
         """The paths, relative to the root, without which an absolute path cannot be opened.
@@ -68,9 +58,7 @@ class LocalRoot:
         """Empty unless a real path lies below the root."""
         if real.startswith(f"{self._path}/"):
             return real[len(self._path) + 1 :]
-        if self._bound and (mount := mount_of(folder := f"{real}/", self._bound)):
-            return (mount.source + folder.removeprefix(mount.point))[:-1]
-        return ""
+        return self._view.in_root(real) or ""
 
     def follow(self, target: str) -> Chain:
         """Raises CannotFollow."""

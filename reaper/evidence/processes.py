@@ -1,13 +1,16 @@
-"""A run stays while a process on this host works in it, or has one of its files open or mapped.
+"""A run stays while a process on this host uses it, as /proc shows.
 
-A lock needs one of the last two. Everything is read from /proc, and no path there is followed.
+The process works in it, has one of its files open or mapped (which a lock needs), has bound a
+socket in it, has its temporary directory in it, or has it or a part of it mounted.
 """
 
 import os
 import re
 import threading
 import time
+from collections import defaultdict
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from reaper.config.settings import Root
@@ -15,10 +18,13 @@ from reaper.evidence.usage import Usage, UsageWitness, note_use
 from reaper.evidence.witness import CheckStatus
 from reaper.model.names import may_hold_marker
 from reaper.stores.disk.cursor import ONLY_LOOKING
-from reaper.stores.disk.mounts import Mount, mount_of, read_mounts
+from reaper.stores.disk.mounts import RootView, read_mounts
 from reaper.util.threads import each_that_answers, in_thread
 
 _DELETED = " (deleted)"
+_TEMPORARY = re.compile(rb"(?:^|\0)(TMPDIR|TMP|TEMP)=([^\0]+)")
+# The inode and the name of a socket in /proc/net/unix. An abstract name, with @, is no file.
+_SOCKET = re.compile(rb"^[0-9a-f]+:(?: \w+){5} +(\d+) ([^@].*)$", re.MULTILINE)
 # The command line of a Reaper that only looks at runs or deletes them, unlike `reaper run`.
 _SWEEPER = re.compile(
     rb"([^\0]*python[^\0/]*\0(-[^\0]*\0)*)?([^\0]*/)?reaper\0"
@@ -31,7 +37,7 @@ class Processes(UsageWitness):
 
     def __init__(self, root: Root) -> None:
         super().__init__(root)
-        self._stuck: set[str] = set()  # processes
+        self._stuck: set[str] = set()  # processes, and paths
         self._lock = threading.Lock()
         self._latest: tuple[float, _Survey] | None = None  # with the time at which it began
 
@@ -65,44 +71,17 @@ class Processes(UsageWitness):
         return "ok", f"this user sees the open files of all {survey.listed} processes"
 
 
-class _View:
-    """Turns the paths of one mount namespace into paths in the root.
-
-    A container, or a bind mount, shows the same directory of a device under another name.
-    """
-
-    def __init__(self, top: str, home: Mount | None, mounts: list[Mount]) -> None:
-        self._top, self._home, self._mounts = top, home, mounts
-        self._source = home.source + top[len(home.point) :] if home else top
-        prefixes = {top}
-        for mount in mounts:
-            if home and mount.device == home.device:
-                if self._source.startswith(mount.source):
-                    prefixes.add(mount.point + self._source[len(mount.source) :])
-                elif mount.source.startswith(self._source):
-                    prefixes.add(mount.point)
-        self.prefixes = tuple(prefixes)  # every path in the root starts with one of these
-
-    def in_root(self, path: str) -> str | None:
-        if not (folder := path + "/").startswith(self.prefixes):
-            return None
-        mount, start = mount_of(folder, self._mounts), self._top
-        if mount and self._home:
-            if mount.device != self._home.device:
-                return None
-            folder, start = mount.source + folder[len(mount.point) :], self._source
-        return folder[len(start) : -1] if folder.startswith(start) else None
-
-
 class _Survey:
     """One look at every process."""
 
     def __init__(self, top: str, stuck: set[str]) -> None:
-        self._top, mounts = top, read_mounts()
-        self._home = mount_of(top, mounts)
-        self._views: dict[tuple[str, str], _View] = {}
-        self._own_view = _View(top, self._home, mounts)
+        self._top, self._mounts = top, read_mounts()
+        self._own_view = RootView(top, self._mounts, self._mounts)
+        self._views: dict[object, RootView] = {}
+        self._sockets: dict[str, dict[str, str]] = {}  # by network namespace
         self._uses: dict[str, dict[str, str]] = {}  # by process, then by path: how it is used
+        # By a path as somebody typed it, with its links: the view, the process and the use.
+        self._typed: dict[str, list[tuple[RootView, str, str]]] = defaultdict(list)
         pids, self._namespace = [], ""
         with suppress(OSError):
             self._namespace = os.readlink("/proc/self/ns/mnt")
@@ -116,60 +95,122 @@ class _Survey:
                 self._read_links(pid, visible[pid])
             except PermissionError:
                 self.hidden += 1
+                self._view_of_table(pid, "")  # anyone may read that
             except OSError:
                 pass  # it has ended
-        # Reading links never waits. The rest does, while a process waits for a page of a file.
+        self._read_host()
+        # None of that ever waits. The rest does, on a page of a file or on a dead mount.
         each_that_answers(lambda pid: self._read_memory(pid, visible[pid]), visible, stuck)
+        each_that_answers(self._resolve, list(self._typed), stuck)
         self.usage: Usage = {}
-        for pid, uses in self._uses.copy().items():
+        for pid, uses in sorted(self._uses.copy().items(), reverse=True):
             if uses:
                 self._note(pid, uses.copy())
 
-    def _view_of(self, pid: str) -> _View:
+    def _use(self, pid: str, path: str | None, how: str) -> None:
+        """`how` has {} for the path. Without a `pid` it is a whole sentence."""
+        if path:
+            self._uses.setdefault(pid, {}).setdefault(path, how)
+
+    def _use_typed(self, pid: str, view: RootView, path: str, how: str) -> None:
+        if not path.startswith("/"):
+            try:
+                path = os.path.join(os.readlink(f"/proc/{pid}/cwd"), path)
+            except OSError:
+                return
+        self._use(pid, view.in_root(os.path.normpath(path)), how)
+        self._typed[path].append((view, pid, how))
+
+    def _resolve(self, path: str) -> None:
+        real = os.path.realpath(path)
+        for view, pid, how in self._typed[path]:
+            self._use(pid, view.in_root(real), how)
+
+    def _view_of(self, pid: str) -> RootView:
         if (namespace := os.readlink(f"/proc/{pid}/ns/mnt")) == self._namespace:
             return self._own_view
         # Its table of mounts starts at its own root directory, while its links start above that.
         jail = os.readlink(f"/proc/{pid}/root").rstrip("/")
         if (namespace, jail) not in self._views:
-            mounts = [mount._replace(point=jail + mount.point) for mount in read_mounts(pid)]
-            self._views[namespace, jail] = _View(self._top, self._home, mounts)
+            self._views[namespace, jail] = self._view_of_table(pid, jail)
         return self._views[namespace, jail]
 
-    def _read_links(self, pid: str, view: _View) -> None:
-        uses = self._uses[pid] = {}
+    def _view_of_table(self, pid: str, jail: str) -> RootView:
+        if (mounts := read_mounts(pid)) == self._mounts:
+            return self._own_view
+        if (key := (jail, *mounts)) not in self._views:
+            mounts = [mount._replace(point=jail + mount.point) for mount in mounts]
+            self._views[key] = RootView(self._top, self._mounts, mounts)
+            self._read_mounts(pid, self._views[key], "has {} mounted")
+        return self._views[key]
+
+    def _read_mounts(self, pid: str, view: RootView, how: str) -> None:
+        for path, point in view.parts.items():
+            self._use(pid, path, f"{how} at {point}")
+        for mount in view.mounts:
+            # A container's overlay was mounted before it got its own view, or afterwards.
+            for layer, then in product(mount.layers, {view, self._own_view}):
+                self._use_typed(
+                    pid, then, layer, f"{how} in an overlay at {mount.point[:-1] or '/'}"
+                )
+
+    def _read_host(self) -> None:
+        """What needs no process, or none that this user may see."""
+        self._read_mounts("", self._own_view, "this host has {} mounted")
+        for path in _bound_sockets("self").values():
+            self._use_typed("", self._own_view, path, "a process has bound the socket {}")
+        for file in Path("/sys/block").glob("loop*/loop/backing_file"):
+            with suppress(OSError):
+                image = self._own_view.in_root(os.fsdecode(file.read_bytes()[:-1]))
+                self._use("", image, f"{{}} is the image of /dev/{file.parts[3]}")
+
+    def _read_links(self, pid: str, view: RootView) -> None:
         for name, how in ("cwd", "works in {}"), ("root", "works in {}"), ("exe", "runs {}"):
             with suppress(FileNotFoundError):
-                if path := view.in_root(os.readlink(f"/proc/{pid}/{name}")):
-                    uses.setdefault(path, how)
+                self._use(pid, view.in_root(os.readlink(f"/proc/{pid}/{name}")), how)
+        if (network := os.readlink(f"/proc/{pid}/ns/net")) not in self._sockets:
+            self._sockets[network] = _bound_sockets(pid)
         for number in os.listdir(f"/proc/{pid}/fd"):
             try:
                 target = os.readlink(f"/proc/{pid}/fd/{number}")
-                if (path := view.in_root(target)) and not _is_only_looking(pid, number, target):
-                    uses.setdefault(path, "has {} open")
+                if socket := self._sockets[network].get(target):
+                    self._use_typed(pid, view, socket, "has bound the socket {}")
+                elif (path := view.in_root(target)) and not _is_only_looking(pid, number, target):
+                    self._use(pid, path, "has {} open")
             except PermissionError:
                 raise
             except OSError:
                 continue  # it was closed, or its path is too long for /proc
 
-    def _read_memory(self, pid: str, view: _View) -> None:
-        uses = self._uses[pid]
+    def _read_memory(self, pid: str, view: RootView) -> None:
         maps = os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes())
         if any(prefix.replace("\n", r"\012")[:-1] in maps for prefix in view.prefixes):
             for target in {line[line.find("/") :] for line in maps.split("\n")}:
                 for spelling in {target, target.replace(r"\012", "\n")}:
-                    if path := view.in_root(spelling):
-                        uses.setdefault(path, "has {} mapped")
-        if uses and _SWEEPER.match(Path(f"/proc/{pid}/cmdline").read_bytes()):
-            uses.clear()
+                    self._use(pid, view.in_root(spelling), "has {} mapped")
+        if _SWEEPER.match(Path(f"/proc/{pid}/cmdline").read_bytes()):
+            self._uses.pop(pid, None)
+        for name, path in _TEMPORARY.findall(Path(f"/proc/{pid}/environ").read_bytes()):
+            self._use_typed(pid, view, os.fsdecode(path), f"has {{}} as its {name.decode()}")
 
     def _note(self, pid: str, uses: dict[str, str]) -> None:
         name = "ended"
         with suppress(OSError):
             name = os.fsdecode(Path(f"/proc/{pid}/comm").read_bytes()).strip()
+        who = pid and f"process {pid} ({name}) "
         for path, how in uses.items():
             # A file that was deleted is no longer in any run, whatever has its name now.
             if not path.endswith(_DELETED) or os.path.lexists(self._top + path):
-                note_use(self.usage, path, f"process {pid} ({name}) " + how.format(f'"{path}"'))
+                note_use(self.usage, path, who + how.replace("{}", f'"{path}"', 1))
+
+
+def _bound_sockets(pid: str) -> dict[str, str]:
+    """The paths of those in a process's network namespace, by what its descriptors link to."""
+    try:
+        rows = _SOCKET.findall(Path(f"/proc/{pid}/net/unix").read_bytes())
+    except OSError:
+        return {}
+    return {f"socket:[{int(inode)}]": os.fsdecode(path) for inode, path in rows}
 
 
 def _is_only_looking(pid: str, number: str, target: str) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import ExitStack
 
@@ -11,9 +12,12 @@ import pytest
 
 from reaper.config.settings import Root
 from reaper.evidence.processes import Processes
+from reaper.stores.disk.mounts import RootView, parse_mounts
 from reaper.util import threads
 from tests.safety.test_shared_disks import own_mounts  # noqa: F401
-from tests.support.runs import DAY, run_files, sweep_site, verdicts
+from tests.support.mounts import tmpfs
+from tests.support.programs import require
+from tests.support.runs import DAY, many_runs, run_files, sweep_site, verdicts
 
 IN_USE, DELETED = ("kept", "in_use"), ("deleted", "expired")
 FILE = "array-001/c/0"
@@ -114,6 +118,120 @@ def test_paths_in_a_container_are_translated(disk, start, own_mounts, tmp_path):
     )
     start(*own_mounts, "sh", "-c", script)
     assert verdicts(sweep_site(disk)) == {"bound": IN_USE, "covered": DELETED}
+
+
+BIND = "import socket; held = socket.socket(socket.AF_UNIX); held.bind({})"
+
+
+@pytest.fixture
+def short(disk):
+    """A link to the root, by which a socket's name fits its 108 bytes."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.symlink(disk.path, f"{folder}/root")
+        yield f"{folder}/root"
+
+
+def why_kept(site, clock):
+    """Sweeps a day later. Each run that stays is in use, and this says how."""
+    clock.advance(DAY)
+    kept = [result.verdict for result in sweep_site(site).results if result.outcome != "deleted"]
+    assert {verdict.reason for verdict in kept} <= {"in_use"}
+    return {verdict.run.path: verdict.detail for verdict in kept}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        BIND.format("run + '/a b.sock'"),
+        "os.chdir(run + '/..'); " + BIND.format("'run/a b.sock'"),
+    ],
+    ids=["through a link", "relative"],
+)
+@pytest.mark.parametrize("isolated", [False, True])
+def test_bound_socket_keeps_its_run(disk, start, short, clock, code, isolated, request):
+    disk.put_many(run_files("a/run") | run_files("a/other"))
+    wrapper = [*request.getfixturevalue("own_mounts"), "unshare", "--net"] if isolated else []
+    process = start(*wrapper, *python(code, f"{short}/a/run"))
+    ((path, said),) = why_kept(disk, clock).items()
+    assert path == "a/run" and said.endswith(' has bound the socket "a/run/a b.sock"')
+    assert said.startswith(f"process {process.pid} ")
+    process.communicate()
+    assert why_kept(disk, clock) == {}
+
+
+@pytest.mark.parametrize(
+    ("setting", "runs"),
+    [
+        ("TMPDIR={}/a/run", ["a/run"]),
+        ("TEMP={}/a//run/not/made/yet/", ["a/run"]),
+        ("TMPDIR=run", ["a/run"]),
+        ("TMPDIR={}/a", []),
+        ("OLD_TMPDIR={}/a/run", []),
+    ],
+)
+def test_temporary_directory_keeps_its_run(disk, start, short, clock, setting, runs):
+    disk.put_many(run_files("a/run") | run_files("a/other"))
+    process = start("env", setting.format(short), *python("", ""), cwd=disk.path / "a")
+    kept = why_kept(disk, clock)
+    assert list(kept) == runs
+    assert all(said.endswith(" as its " + setting.partition("=")[0]) for said in kept.values())
+    process.communicate()
+    assert why_kept(disk, clock) == {}
+
+
+@pytest.mark.parametrize(
+    ("script", "runs"),
+    [
+        ("mount --bind a/1 $T/dir", ["a/1"]),
+        (f"touch $T/file && mount --bind a/1/{FILE} $T/file", ["a/1"]),
+        ("mount --bind a $T/dir", []),
+        (
+            'mount -t overlay -o "lowerdir=$PWD/a/1/array-001:$PWD/a/x\\:y z" none $T/dir',
+            ["a/1", "a/x:y z"],
+        ),
+        (
+            "mount -t overlay -o lowerdir=a/1,upperdir=a/2/array-001,workdir=a/2/w none $T/dir",
+            ["a/1", "a/2"],
+        ),
+    ],
+    ids=["run", "file", "above the runs", "lower layers", "relative layers"],
+)
+def test_mounted_run_stays(tmp_path, start, own_mounts, clock, script, runs):  # noqa: F811
+    (tmp_path / "dir").mkdir()
+    with tmpfs(tmp_path, "size=4m") as disk:  # an overlay cannot have its top layer on another
+        disk.put_many(many_runs(["a/1", "a/2", "a/x:y z"]) | {"a/2/w/x": b""})
+        command = f"T={tmp_path}; {script} && echo && exec cat"
+        process = start(*own_mounts, "sh", "-c", command, cwd=disk.path)
+        try:
+            kept = why_kept(disk, clock)
+        finally:
+            process.communicate()
+        assert sorted(kept) == runs and all(f" at {tmp_path}/" in said for said in kept.values())
+        assert why_kept(disk, clock) == {}
+
+
+def test_image_of_a_loop_device_keeps_its_run(disk, clock):
+    disk.put_many(many_runs(["a/1", "a/2"]) | {"a/1/image": bytes(4096)})
+    attach = [require("losetup"), "--find", "--show", disk.path / "a/1/image"]
+    if not (device := subprocess.run(attach, capture_output=True, text=True).stdout.strip()):
+        pytest.skip("there is no loop device for this user")
+    try:
+        assert why_kept(disk, clock) == {"a/1": f'"a/1/image" is the image of {device}'}
+    finally:
+        subprocess.run(["losetup", "--detach", device], check=True)
+
+
+def test_another_mount_of_an_export_shows_the_same_files():
+    mounts = parse_mounts(
+        b"1 0 0:50 / /scratch rw - nfs4 files:/srv/scratch rw,addr=127.0.0.1\n"
+        b"2 0 0:51 / /all rw - nfs 127.0.0.1:/srv rw,addr=127.0.0.1\n"
+        b"3 0 0:52 / /ana rw - nfs4 files:/srv/scratch/tmp/ana rw,addr=127.0.0.2\n"
+        b"4 0 0:53 / /other rw - nfs4 backup:/srv/scratch rw,addr=127.0.0.3\n"
+    )
+    view = RootView("/scratch/tmp/", mounts, mounts)
+    same = "/scratch/tmp/ana/x", "/all/scratch/tmp/ana/x", "/ana/x"
+    assert {view.in_root(path) for path in same} == {"ana/x"}
+    assert view.in_root("/other/tmp/ana/x") is view.in_root("/all/tmp/ana/x") is None
 
 
 def test_item_that_hangs_is_left_out_and_not_tried_again(monkeypatch):

@@ -98,7 +98,8 @@ def test_a_path_through_a_bind_mount_keeps_its_run(disk, run_sweep, own_mounts, 
     (top / "results/link").symlink_to(target)
     named = top / ("results/set.json" if key == "references" else "results")
     result = run_sweep(own_mounts, f"mount --bind {bound} 'second view'", root={key: [str(named)]})
-    assert outcomes(result) == {"a/run": ("kept", "referenced"), "a/plain": ("deleted", "expired")}
+    reason = "in_use" if "run" in bound else "referenced"  # such a mount is a use by itself
+    assert outcomes(result) == {"a/run": ("kept", reason), "a/plain": ("deleted", "expired")}
 
 
 def test_dry_run_works_on_a_read_only_mount(disk, run_sweep, own_mounts):
