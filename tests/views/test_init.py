@@ -3,11 +3,15 @@
 import gzip
 import json
 import os
+import subprocess
+import sys
 import tomllib
 
 import pytest
 
-from tests.support.runs import CUBED, many_runs, run_files
+from tests.support.mounts import tmpfs
+from tests.support.programs import require
+from tests.support.runs import CUBED, DAY, many_runs, run_files
 
 AT_ONCE = ("--older-than", "0s", "--min-age", "0s")
 RESULTS = {"ana/mean.zarr/zarr.json": b"{}", "ana/mean.zarr/c/0": b"x", "ben/2026/notes.txt": b"x"}
@@ -147,6 +151,33 @@ def test_a_versioned_bucket_gets_a_trash(minio, init):
     minio.client.put_bucket_versioning(Bucket=minio.bucket, VersioningConfiguration=enabled)
     result, root = init(minio, "--force")
     assert "keeps old versions" in result.out and root["trash_for"] == "7d"
+
+
+def test_a_root_on_disk_gets_a_trash(disk, init, sweep_for_real, cli, tmp_path):
+    disk.put_many(files := run_files("c/1"))
+    assert init(disk, *AT_ONCE)[1]["trash_for"] == "7d"
+    assert sweep_for_real() == {"c/1": "expired"} and not (disk.path / "c/1").exists()
+    assert cli("restore", disk.path / "c/1").code == 0
+    assert files.items() <= disk.snapshot().items()
+
+
+@pytest.mark.parametrize("owner", ["itself", "another user"])
+def test_it_leaves_every_access_time_alone(tmp_path, owner):
+    with tmpfs(tmp_path, "size=1m,strictatime") as disk:
+        files = {"job/settings.json": b"{}", "job/set.json": set_into(disk, "c/1")}
+        files |= {"job/a.json.gz": gzip.compress(b"{}"), "job/p/.zmetadata": b"{}"}
+        disk.put_many(files | run_files("c/1"), age=DAY)
+        for key in files if owner == "another user" else ():
+            os.chown(disk.path / key, 54321, -1)
+        before = [(disk.path / key).stat().st_atime_ns for key in files]
+        powerless = [require("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
+        command = [*powerless, sys.executable, "-m", "reaper", "init", disk.url]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert [(disk.path / key).stat().st_atime_ns for key in files] == before
+    if owner == "itself":
+        assert done.returncode == 0 and "These keep 1 run" in done.stdout
+    else:
+        assert done.returncode == 1 and "not open 4 files" in " ".join(done.stderr.split())
 
 
 def test_it_replaces_no_file_unasked(disk, cli, tmp_path):

@@ -1,21 +1,28 @@
 """Looks through a root for reference sets and repositories that nobody has named yet."""
 
 import asyncio
+import os
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 from fnmatch import fnmatchcase
+from functools import partial
 
 from reaper.errors import StoreError
 from reaper.evidence.references.compression import decompress, is_compressed
 from reaper.evidence.references.icechunk_form import is_repository
 from reaper.evidence.references.limits import MAX_BYTES, BadSet
 from reaper.evidence.references.parquet_form import METADATA
+from reaper.evidence.references.sources import on_disk
 from reaper.layouts.datasets import WORKPLACES
 from reaper.layouts.kind import Directory
 from reaper.layouts.kinds import SIGN, names_context, title_of
 from reaper.layouts.template import MAX_DEPTH
 from reaper.model.names import RESERVED
+from reaper.model.totals import Examples
 from reaper.stores.base import Store
+from reaper.stores.disk.mounts import mount_of, read_mounts
+from reaper.stores.disk.rights import rights_on
+from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import is_clean
 from reaper.util.tasks import each
 from reaper.util.units import plural
@@ -37,8 +44,11 @@ class Finder:
     def __init__(self, store: Store, runs: Container[str]) -> None:
         self.patterns: dict[str, str] = {}  # for `references`, and what each names
         self.problems: list[str] = []
+        self.may_read_all = True  # whether all that it proposes can be read without a trace
         self._store, self._runs = store, runs
         self._files = 0
+        self._unopened = Examples()
+        self._leaves_no_trace = _traceless_reads(store)
 
     async def search(self) -> None:
         folders = [""]
@@ -46,6 +56,12 @@ class Finder:
             folders = [f for below in await each(self._visit, folders, _AT_ONCE) for f in below]
         if self._files > MAX_FILES:
             self.problems.append(f"only {MAX_FILES:,} of {self._files:,} JSON files were opened")
+        if count := self._unopened.count:
+            self.problems.append(
+                f"it did not open {plural(count, 'file')}, such as {self._unopened.first[0]}, "
+                "since a read would count as a use. Add any set or repository among them to "
+                "references"
+            )
 
     async def _visit(self, folder: str) -> list[str]:
         """Returns the folders to go on to."""
@@ -53,12 +69,15 @@ class Finder:
             files, folders = await self._store.level(folder)
             names = {key.removeprefix(folder) for key in (*files.keys, *folders)}
             signs = list(filter(SIGN.fullmatch, names))
+            uids = zip(files.keys, files.uids or (), strict=False)
+            closed = {key for key, uid in uids if not self._leaves_no_trace(uid)}
             if is_repository(names):
                 self._propose(folder, "", "an Icechunk repository")
-            elif signs == [METADATA] and await self._is_parquet_set(folder):
+                self.may_read_all &= self._leaves_no_trace(await self._owner_of(folder))
+            elif signs == [METADATA] and await self._is_parquet_set(folder, closed):
                 self._propose(folder, "", "a Kerchunk set")
             elif not folder or title_of(Directory("", signs=signs)) in (None, *WORKPLACES):
-                await self._look_at_files(folder, sorted(names))
+                await self._look_at_files(folder, sorted(names), closed)
                 return [inner for inner in folders if self._may_hold_sets(inner[:-1])]
         except StoreError as error:
             self.problems.append(str(error))
@@ -70,11 +89,24 @@ class Finder:
         is_a_tools = name == "lost+found" or (name.startswith(".") and SIGN.fullmatch(name + "/"))
         return is_clean(path) and not is_scratch and not is_a_tools
 
-    async def _is_parquet_set(self, folder: str) -> bool:
+    async def _owner_of(self, folder: str) -> int:
+        if not isinstance(self._store, IsFilesystem):
+            return 0
+        return (await on_disk(partial(os.lstat, join(self._store.url, folder)))).st_uid
+
+    def _may_open(self, key: str, closed: Container[str]) -> bool:
+        if key in closed:
+            self._unopened.add(key)
+        return key not in closed
+
+    async def _is_parquet_set(self, folder: str, closed: Container[str]) -> bool:
+        if not self._may_open(folder + METADATA, closed):
+            return False
         return b'"record_size"' in (await self._store.read(folder + METADATA, MAX_BYTES) or b"")
 
-    async def _look_at_files(self, folder: str, names: list[str]) -> None:
+    async def _look_at_files(self, folder: str, names: list[str], closed: Container[str]) -> None:
         candidates = [n for n in names if _JSON.search(n) and not n.startswith(RESERVED)]
+        candidates = [name for name in candidates if self._may_open(folder + name, closed)]
         room = max(MAX_FILES - self._files, 0)
         self._files += len(candidates)
         answers = await each(self._is_set, [folder + n for n in candidates[:room]], _AT_ONCE)
@@ -102,6 +134,17 @@ class Finder:
 
     def _propose(self, key: str, wildcard: str, what: str) -> None:
         self.patterns[(_literally(join(self._store.url, key)) + wildcard).rstrip("/")] = what
+
+
+def _traceless_reads(store: Store) -> Callable[[int], bool]:
+    """Says of a file's uid whether this process can read it and leave its access time alone."""
+    mount = mount_of("/" + store.prefix, read_mounts()) if isinstance(store, IsFilesystem) else None
+    if mount and mount.kind.startswith("nfs"):
+        return lambda uid: False  # the server notes each read, whatever the client asks for
+    if not mount or "noatime" in mount.options:
+        return lambda uid: True
+    rights = rights_on(mount.kind, os.geteuid())
+    return lambda uid: rights.any_owner or uid == rights.uid
 
 
 def _literally(url: str) -> str:

@@ -168,6 +168,7 @@ class DiskStore(CanRename, IsFilesystem):
                     raise NotAFile(f"cannot read {key}: it is not a regular file")
                 flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | ONLY_LOOKING
                 with open(os.open(name, flags, dir_fd=parent), "rb") as file:
+                    times.spare_atime(file.fileno())
                     return file.read(limit + 1)
             return None
 

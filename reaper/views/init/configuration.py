@@ -92,8 +92,8 @@ def _grace(found: Findings) -> Iterator[str]:
         yield "# can be restored for a week, and its space is then freed."
         yield 'trash_for = "7d"'
     elif not scheme_of(found.url):
-        yield "\n# With this, `reaper restore` can bring a deleted run back for a week."
-        yield '# trash_for = "7d"'
+        yield "\n# For this long `reaper restore` can bring a run back. Then its space is freed."
+        yield 'trash_for = "7d"'
     yield "\n# With these, no run goes until its owner has been warned."
     yield '# warn_before = "3d"'
     yield '# notify = ["mailto://mail.example.org?from=reaper@example.org&to={owner}@example.org"]'

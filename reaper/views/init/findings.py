@@ -61,8 +61,9 @@ async def complete(root: Root, survey: RootReport) -> Findings:
             found.problems.append(f"cannot tell whether the bucket keeps versions: {error}")
     try:
         sets = ReferenceSets(root.location, list(found.references), root.storage_options, None)
-        referenced = await sets.read()
-        found.referenced = sum(referenced.set_for(run.path) is not None for run in runs)
+        if finder.may_read_all:
+            referenced = await sets.read()
+            found.referenced = sum(referenced.set_for(run.path) is not None for run in runs)
     except Doubt as doubt:
         found.problems.append(f"no run can go while {doubt}")
     if not scheme_of(root.url):
