@@ -9,6 +9,7 @@ from pathlib import Path
 from bench.timing import Measured, repeated, timed, verdict
 from reaper.config.settings import Root
 from reaper.evidence.links.witness import Links
+from reaper.model.runs import Place, Run
 from reaper.stores.disk.symlinks import SETTLING_SECONDS
 
 DIRECTORIES = 20_000
@@ -38,7 +39,7 @@ def links(peers):
                 witness.begin_sweep()
             started, cpu = time.perf_counter(), sum(os.times()[:4])
             seen = asyncio.run(witness.observe())
-            assert len(seen.links) == DIRECTORIES and seen.link_through("ctx/run-0")
+            assert len(seen.links) == DIRECTORIES and seen.into(Run(Place("ctx/run-0"), 0))
             return Measured(time.perf_counter() - started, sum(os.times()[:4]) - cpu, 0, True)
 
         first = repeated("at the scan", lambda: look(afresh=True))

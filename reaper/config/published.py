@@ -31,6 +31,8 @@ def encode_policy(root: Root) -> bytes:
     table |= root.model_dump(mode="json", include=PUBLIC, exclude_defaults=True)
     if root.references or root.linked_from:
         table["keeps_referenced"] = True
+    if root.is_on_disk and not root.searches_links:
+        table["linked_from"] = []
     lines = [
         "# The rules by which Reaper clears this directory. `reaper status` applies them to you.",
         "# Sweeps write this file, and never act on it.",
@@ -48,6 +50,7 @@ def parse_policy(text: bytes, url: str, storage_options: dict[str, Any]) -> Publ
             raise ValueError(f"its format is {version!r:.20}, and this Reaper reads only format 1")
         # Whatever the file says, it names no other place to read and no variable to expand.
         known = PUBLIC & Root.model_fields.keys() | {"keeps_referenced"}
+        known |= {"linked_from"} if table.get("linked_from") == [] else set()
         given = {key: table[key] for key in table.keys() & known}
         with ignoring_unknown_keys() as unknown:
             root = validate(PublishedRoot, given | {"url": canonical(url)})

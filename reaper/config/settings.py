@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -35,7 +36,7 @@ def _options(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _patterns(value: object) -> list[str]:
-    patterns = value if isinstance(value, list | tuple) else [value]
+    patterns: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(pattern, str) and pattern.strip() for pattern in patterns):
         raise ValueError("it must be a list of paths or URLs, none of them empty")
     return list(patterns)
@@ -54,7 +55,7 @@ def _trees(value: object) -> list[str]:
 
 
 def _notify_urls(value: object) -> list[str]:
-    urls = value if isinstance(value, list | tuple) else [value]
+    urls: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(url, str) for url in urls):
         raise ValueError("it must be a list of Apprise URLs")
     return list(dict.fromkeys(map(clean_url, urls)))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.empty_contexts import tidy_up
 from reaper.deleter.erase import erase
+from reaper.deleter.links import unless_linked_now
 from reaper.deleter.old_versions import match_versions
 from reaper.deleter.spool import Spool
 from reaper.deleter.wave import Wave
@@ -43,10 +44,11 @@ async def unless_protected(scanner: Scanner, verdicts: list[Verdict]) -> list[Ve
     origins = [replace(verdict.run.place, lacks=()) for verdict in verdicts]
     places = await scanner.rescan(origins, uploads=False, dates=dates)
     now, on_bucket = scanner.store.clock.now(), isinstance(scanner.store, CanUndelete)
-    return [
+    fresh = [
         still_emptied(verdict, place, now, shares_keys=on_bucket)
         for verdict, place in zip(verdicts, places, strict=True)
     ]
+    return await unless_linked_now(scanner, fresh)
 
 
 class Emptying(Wave):

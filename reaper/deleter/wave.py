@@ -10,6 +10,7 @@ from reaper.deleter.erase import erase, find_obstacles
 from reaper.deleter.hiding import check_hidden, hide
 from reaper.deleter.lease import Lease
 from reaper.deleter.ledger import Ledger
+from reaper.deleter.links import unless_linked_now
 from reaper.deleter.spool import Spool
 from reaper.deleter.verify import verify
 from reaper.errors import ReaperError, StoreError
@@ -86,6 +87,11 @@ class Wave:
         folders = {path + "/": path for path in self._ledger.pending}
         for folder, why in (await find_obstacles(self._store, spool, folders)).items():
             self._ledger.fail_untouched(folders.pop(folder), why)
+        # Last, since the links in each run that has dropped out now count.
+        for fresh in await unless_linked_now(self._scanner, list(self._ledger.pending.values())):
+            if not fresh.deletes:
+                self._ledger.keep(fresh)
+                del folders[fresh.run.path + "/"]
         return folders
 
     def _collect(self, spool: Spool, folder: str, entries: Entries) -> None:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequenc
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from typing import TypeVar
 
 from reaper.deleter.context import DeletionContext
@@ -20,6 +21,7 @@ from reaper.markers.notice import MAX_NOTICE_BYTES
 from reaper.model.names import NOTICES, TRASH
 from reaper.model.results import RunResult
 from reaper.model.verdicts import Verdict
+from reaper.policy.links import linkers_first
 from reaper.policy.reconfirm import stopped
 from reaper.stores.parts import HasVersions
 from reaper.util.logs import log
@@ -64,12 +66,15 @@ class Deleter:
         self._linger: asyncio.TimerHandle | None = None
         self._ready: list[list[Verdict]] = []
         self._running: list[_Progress] = []
+        self._last: list[Verdict] = []  # on runs that go after those that link into them
         self._changed = asyncio.Event()
         self._audit_failed = self.has_written = False
 
     async def submit(self, verdicts: Sequence[Verdict]) -> None:
         """Returns once there is room for more. Neighbours should come together, so that one page
         lists many of them."""
+        self._last += (verdict for verdict in verdicts if verdict.run.linkers)
+        verdicts = [verdict for verdict in verdicts if not verdict.run.linkers]
         # A wave of several stretches takes longer to list, so only late and short ones wait.
         self._submitted += bool(verdicts)
         objects = sum(verdict.run.objects for verdict in verdicts)
@@ -99,10 +104,18 @@ class Deleter:
         """Wait until all that was submitted has its result."""
         self._flush()
         await self._wait_while(lambda: bool(self._running))
+        self._last = linkers_first(self._last)
+        while self._last:  # whatever their size, since runs that link to each other go together
+            lengths = accumulate(len(verdict.run.path) for verdict in self._last[:WAVE_RUNS])
+            count = max(1, sum(length <= WAVE_CHARACTERS for length in lengths))
+            self._filling, self._last = self._last[:count], self._last[count:]
+            self._flush()
+            await self._wait_while(lambda: bool(self._running))
 
     def close(self) -> None:
         """Start nothing more. What has not begun is kept."""
-        self._ready.append(self._take_filling())
+        self._ready += [self._take_filling(), self._last]
+        self._last = []
         while self._ready:
             self._leave(self._ready.pop())
 

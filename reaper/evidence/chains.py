@@ -12,14 +12,22 @@ _MAX_LINKS = 40  # As Linux allows.
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 
-class CannotFollow(Exception):
-    """Why it is not known where a path leads, as the rest of a sentence that names its source."""
-
-
 class Chain(NamedTuple):
     end: str  # the real path at which it arrives, or breaks off
     passed: frozenset[str]  # the links on its way, and the directories that it leaves by ".."
     is_directory: bool
+
+
+class CannotFollow(Exception):
+    """Why it is not known where a path leads, as the rest of a sentence that names its source."""
+
+    def __init__(self, so_far: Chain, error: OSError) -> None:
+        super().__init__(
+            f"points through {so_far.end!r}, which may be a link into the root and cannot be "
+            f"examined: {error.strerror}. Give Reaper's user search rights on the directories "
+            "above it."
+        )
+        self.so_far = so_far
 
 
 class LocalRoot:
@@ -54,6 +62,10 @@ class LocalRoot:
     def needed_by(self, chain: Chain) -> set[str]:
         return set(filter(None, map(self.relative, (chain.end, *chain.passed))))
 
+    def holds(self, real: str) -> bool:
+        """Whether a real path is the root or lies below it."""
+        return f"{real}/".startswith(f"{self._path}/") or self._view.in_root(real) is not None
+
     def relative(self, real: str) -> str:
         """Empty unless a real path lies below the root."""
         if real.startswith(f"{self._path}/"):
@@ -83,14 +95,17 @@ class LocalRoot:
             if step in self._real:
                 here, is_directory = self._real[step], True
                 continue
-            status = _lstat(step)
+            try:
+                status = _lstat(step)
+                if status and stat.S_ISLNK(status.st_mode) and step not in self.links:
+                    self.links[step] = os.readlink(step)
+            except OSError as error:
+                raise CannotFollow(Chain(step, passed, False), error) from error
             if status and stat.S_ISLNK(status.st_mode):
                 passed |= {step}
                 links += 1
                 if links > _MAX_LINKS:
                     return Chain(step, passed, False)  # A loop leads no reader anywhere.
-                if step not in self.links:
-                    self.links[step] = _readlink(step)
                 names += self.links[step].split("/")[::-1]
                 here = "" if self.links[step].startswith("/") else here
             elif status and stat.S_ISDIR(status.st_mode):
@@ -113,18 +128,4 @@ def _lstat(path: str) -> os.stat_result | None:
     except OSError as error:
         if error.errno in _NOTHING_THERE:
             return None
-        raise _cannot_follow(path, error) from error
-
-
-def _readlink(path: str) -> str:
-    try:
-        return os.readlink(path)
-    except OSError as error:
-        raise _cannot_follow(path, error) from error
-
-
-def _cannot_follow(path: str, error: OSError) -> CannotFollow:
-    return CannotFollow(
-        f"points through {path!r}, which may be a link into the root and cannot be examined: "
-        f"{error.strerror}. Give Reaper's user search rights on the directories above it."
-    )
+        raise

@@ -6,10 +6,9 @@ socket in it, has its temporary directory in it, or has it or a part of it mount
 
 import os
 import re
-import threading
-import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from reaper.evidence.witness import CheckStatus
 from reaper.model.names import may_hold_marker
 from reaper.stores.disk.cursor import ONLY_LOOKING
 from reaper.stores.disk.mounts import RootView, read_mounts
+from reaper.util.tasks import Latest
 from reaper.util.threads import each_that_answers, in_thread
 
 _DELETED = " (deleted)"
@@ -38,26 +38,18 @@ class Processes(UsageWitness):
     def __init__(self, root: Root) -> None:
         super().__init__(root)
         self._stuck: set[str] = set()  # processes, and paths
-        self._lock = threading.Lock()
-        self._latest: tuple[float, _Survey] | None = None  # with the time at which it began
+        self.begin_sweep()
+
+    def begin_sweep(self) -> None:
+        self._surveys = Latest(partial(in_thread, _Survey, self.top, self._stuck))
 
     async def observe(self) -> Usage:
-        return (await self._survey()).usage
-
-    async def _survey(self) -> "_Survey":
-        return await in_thread(self._since, time.monotonic())
-
-    def _since(self, asked: float) -> "_Survey":
-        """Waves that ask while one survey is under way share the next."""
-        with self._lock:
-            if self._latest is None or self._latest[0] <= asked:
-                self._latest = time.monotonic(), _Survey(self.top, self._stuck)
-            return self._latest[1]
+        return (await self._surveys.get()).usage
 
     async def check(self) -> tuple[CheckStatus, str] | None:
         if not self.is_on_disk:
             return None
-        survey = await self._survey()
+        survey = await self._surveys.get()
         if not survey.listed:
             return "warning", "this host has no /proc, so an open file keeps no run. Pin such runs"
         # A /proc that is mounted with hidepid does not even list what it hides.

@@ -115,8 +115,8 @@ REASONS: dict[Reason, Meaning] = {
     "deferred": Meaning(
         "due",
         "Due, but deferred",
-        "it is due, but older runs fill max_per_sweep",
-        "in a later sweep, when max_per_sweep leaves room for it",
+        "it is due, but older runs fill max_per_sweep, or one that links into it must go first",
+        "in a later sweep, once the runs ahead of it have gone",
     ),
     "warned": Meaning("due", "Due, owner warned", "it is due, and its owner has time to answer"),
     "unwarned": Meaning(

@@ -107,6 +107,7 @@ class Run:
     sign_of_life: str | None = None  # what a witness saw, if the job is alive
     used_by: str | None = None  # what has it open or works in it, as a sentence
     referenced_by: str | None = None
+    linkers: tuple[str, ...] = ()  # the paths of due runs that link into it, and so must go first
     doubt: str | None = None
     directory_owner: str | None = None
     owner_from: str | None = None  # "filesystem" or "label:NAME", if not the manifest first

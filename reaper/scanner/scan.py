@@ -7,6 +7,7 @@ from functools import partial
 
 from reaper.config.settings import Root
 from reaper.errors import StoreError
+from reaper.evidence.links.in_root import RootLinks
 from reaper.evidence.witnesses import Evidence
 from reaper.layouts.kinds import DEFAULT_KINDS
 from reaper.layouts.shards import Shard
@@ -92,6 +93,7 @@ class Scanner:
         self.watch: Callable[[Entries], None] | None = None  # sees all that is listed in runs
         # Whether to note the signs in a run, such as `.git`. Kinds are told by them.
         self.looks_into_runs = self.layout.recognises or root.kinds != DEFAULT_KINDS
+        self.links = RootLinks(root, store)
         self._root, self._evidence = root, evidence
         self._manifests = ManifestReader(store, cache)
 

@@ -16,6 +16,7 @@ from reaper.policy.unmatched import UnmatchedRules
 from reaper.scanner.scan import Scanner, ScanSummary
 from reaper.scanner.unclaimed import Unclaimed
 from reaper.stores.parts import IsFilesystem
+from reaper.sweep.linked_runs import LinkedRuns
 from reaper.sweep.records import Records
 from reaper.sweep.reserved_names import find_squatters
 from reaper.sweep.scope import Scope
@@ -38,6 +39,7 @@ class Assessment:
         self.saw_every_run = False  # of its shard
         self._scope, self._filter = scope, scope.filters.get(root.location)
         self._outside = Outside()
+        self.linked = LinkedRuns(root, scanner.links, self.now, scope.as_of)
         # Runs without a context are ranked against all the others, so the newest wait for the end.
         # So do those of a context that comes in several batches.
         self._ranks = any(rule.keep_last for rule in root.rules)
@@ -106,7 +108,8 @@ class Assessment:
         if self.summary.reserved:
             await take(await find_squatters(self.scanner, self.summary, is_mine))
         contenders = [run for group in self._contenders.values() for run in group]
-        await deliver(self._admit(await self._rank(contenders)))
+        await deliver(await self._admit(await self._rank(contenders)))
+        await deliver(self._limit(self.linked.settle(), set()))
         if self._filter:
             self.summary.passed_over = 0
             await deliver(self._filter.missing(listed_whole=not self.summary.problems))
@@ -116,8 +119,13 @@ class Assessment:
 
     async def release(self, deliver: Deliver) -> None:
         """Deliver the verdicts that waited for the limits, as far as there is room."""
-        for verdicts in in_parts(self.limits.release(), AT_A_TIME):
-            await deliver(verdicts)
+        while True:
+            for verdicts in in_parts(self.limits.release(), AT_A_TIME):
+                await deliver(self.linked.pass_on(verdicts))
+            await deliver(last := self.linked.release())
+            if not (waiting := [verdict.run for verdict in last if not verdict.deletes]):
+                return
+            self.limits.refund(waiting)  # or they could crowd out the runs that they wait for
 
     async def finish(self, deliver: Deliver) -> None:
         for verdicts in in_parts(self.limits.defer_rest(), AT_A_TIME):
@@ -130,28 +138,31 @@ class Assessment:
         self.unmatched.see(runs, self.now)
         self._outside.elsewhere = self._outside.elsewhere and self._outside.elsewhere.less(runs)
         if not self._ranks:
-            return self._admit(await self._rank(runs))
+            return await self._admit(await self._rank(runs))
 
         def comes_whole(run: Run) -> bool:
             return bool(run.place.group) and run.place.group not in self.summary.divided
 
         whole, apart = list(filter(comes_whole, runs)), [r for r in runs if not comes_whole(r)]
-        final = self._admit(await self._rank(whole))
+        final = await self._admit(await self._rank(whole))
         for group in {run.place.group for run in apart}:
             apart += self._contenders.pop(group, ())
         ranking = rank(apart, self.root, self.now, self._scope.as_of)
         for run in (v.run for v in ranking.verdicts if may_be_outranked(v, ranking)):
             self._contenders.setdefault(run.place.group, []).append(run)
         outranked = [v for v in ranking.verdicts if not may_be_outranked(v, ranking)]
-        return final + self._admit(Ranking(outranked, set(), []))
+        return final + await self._admit(Ranking(outranked, set(), []))
 
     async def _rank(self, runs: list[Run]) -> Ranking:
         while (ranking := rank(runs, self.root, self.now, self._scope.as_of)).unsure:
             runs = await self.scanner.measure(runs, ranking.unsure)
         return ranking
 
-    def _admit(self, ranking: Ranking) -> list[Verdict]:
+    async def _admit(self, ranking: Ranking) -> list[Verdict]:
         verdicts = ranking.verdicts
         if self._filter:
             verdicts = self._filter.verdicts(verdicts, self.now)
-        return self.limits.admit(verdicts, ranking.latest)
+        return self._limit(await self.linked.hold(verdicts, ranking.latest), ranking.latest)
+
+    def _limit(self, verdicts: list[Verdict], spared: set[str]) -> list[Verdict]:
+        return self.linked.pass_on(self.limits.admit(verdicts, spared))

@@ -1,6 +1,8 @@
 """Ways to run coroutines, none of which leaves one running after an error."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
 from itertools import islice
@@ -121,6 +123,27 @@ class Once(Generic[T]):
             # Raising one instance for every run would grow its traceback each time.
             raise Doubt(str(self._outcome)) from self._outcome
         return self._outcome[0]
+
+
+class Latest(Generic[T]):
+    """Fetches again and again, one at a time. All who ask during one fetch share the next."""
+
+    def __init__(self, fetch: Callable[[], Awaitable[T]]) -> None:
+        self._fetch, self._outcome, self._turn = fetch, Once(fetch), asyncio.Lock()
+        self._began = -math.inf
+        self.seconds = 0.0  # that the latest took
+
+    async def get(self, max_age: float = 0) -> T:
+        """The outcome of a fetch that began at most so long ago."""
+        asked = time.monotonic()
+        async with self._turn:
+            if self._began > asked - max_age:
+                return await self._outcome.get()
+            self._outcome, self._began = Once(self._fetch), time.monotonic()
+            try:
+                return await self._outcome.get()
+            finally:
+                self.seconds = time.monotonic() - self._began
 
 
 def in_parts(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -46,6 +46,7 @@ class PublishedView:
         async with open_scanner(self.root, cache, Scope(), self.sweeper) as scanner:
             if not self.root.is_on_disk:
                 scanner.store.overlook_above(folders)
+            scanner.links.search.folders = folders  # the sweep publishes what other links keep
             yield scanner
 
     async def judge(

@@ -5,15 +5,13 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 import pytest
 
 from reaper.config.settings import Config, Root
 from reaper.errors import ConfigError
-from reaper.evidence.links.directories import Directories
+from reaper.evidence.links.witness import TreeSearch
 from reaper.stores.disk.symlinks import SETTLING_SECONDS
-from reaper.stores.disk.workers import Workers
 from reaper.sweep.opening import RootCache
 from reaper.sweep.pipeline import sweep
 from reaper.util.schema import validate
@@ -28,7 +26,7 @@ CHUNK = "array-001/c/0"
 def top(disk):
     """Holds the root `tmp`, with old runs, and the tree `projects`."""
     disk.put_many(many_runs(RUNS), age=30 * DAY)
-    (disk.path.parent / "projects").mkdir()
+    disk.put_outside("projects/README", "An empty tree would look as if it were not mounted.")
     return disk.path.parent
 
 
@@ -64,10 +62,6 @@ CHAINS = {
     "on and out of the root": (["tmp/c/1/in -> /elsewhere", "projects/x -> /tmp/c/1/in"], ["c/1"]),
     "in and up again": (["projects/x -> /tmp/c/1/../2"], ["c/1", "c/2"]),
     "up from a linked directory": (["near -> tmp/c/1", "projects/x -> /near/../2"], ["c/1", "c/2"]),
-    "past a link that it does not need": (
-        ["tmp/c/1/in -> /tmp/d/1", f"projects/x -> /tmp/c/1/{CHUNK}"],
-        ["c/1"],
-    ),
     "to a context": (["projects/x -> /tmp/c"], ["c/1", "c/10", "c/2"]),
     "to the root": (["tmp/c/1/in -> /tmp/d/1", "projects/x -> /tmp", "projects/y -> /"], []),
     "dangling": (["projects/x -> /nowhere/a", "projects/y -> /tmp/c/3", "projects/z -> x/y"], []),
@@ -87,13 +81,13 @@ def test_a_link_keeps_every_run_that_its_chain_passes(disk, top, name, layout):
 
 
 @pytest.mark.parametrize("layout", ["auto", "**", TEMPLATE])
-def test_the_links_in_a_published_directory_are_published_too(disk, top, layout):
+def test_the_links_in_a_run_that_a_link_keeps_count_too(disk, top, layout):
     link(top, "projects/a/b/x -> /tmp/c/1/out", "tmp/c/1/out/deep/in -> /tmp/c/2")
     link(top, f"tmp/c/2/first -> /tmp/d/1/{CHUNK}", "tmp/c/2/back -> /tmp/c/1/out")
     assert kept(disk, layout=layout) == {
         "c/1": "projects/a/b/x",
-        "c/2": "projects/a/b/x/deep/in",
-        "d/1": "projects/a/b/x/deep/in/first",
+        "c/2": "tmp/c/1/out/deep/in",
+        "d/1": "tmp/c/2/first",
     }
     assert (top / "projects/a/b/x/deep/in/first").read_bytes() == b"chunk"
 
@@ -122,9 +116,10 @@ def test_a_tree_in_the_root_keeps_what_a_link_to_it_would(disk, top, tree, runs)
     assert (top / tree).is_dir()
 
 
-def test_in_a_tree_that_holds_the_root_no_run_keeps_itself(disk, top):
+def test_in_a_tree_that_holds_the_root_old_runs_do_not_keep_each_other(disk, top):
     link(top, f"tmp/c/1/own -> /tmp/c/1/{CHUNK}", "tmp/c/1/up -> ..", "tmp/c/2/in -> ../../d/1")
-    assert kept(disk, ["."]) == {"d/1": "tmp/c/2/in"}
+    link(top, "tmp/d/1/back -> ../../c/2", "tmp/results/x -> ../c/10")
+    assert kept(disk, ["."], layout="**") == {"c/10": "tmp/results/x"}
 
 
 def test_odd_names_are_followed(disk, top):
@@ -132,25 +127,26 @@ def test_odd_names_are_followed(disk, top):
     assert kept(disk) == {"c/1": name.removeprefix(f"{top}/")}
 
 
-def test_what_changes_after_the_scan_is_seen_without_a_second_walk(disk, top):
+def test_what_changes_after_the_scan_is_seen_without_a_second_walk(disk, top, clock):
     link(top, "latest -> elsewhere", "projects/a/x -> /latest", "projects/b/c/x -> /nowhere")
     (top / "projects/still").mkdir()
-    time.sleep(SETTLING_SECONDS + 0.1)
+    clock.advance(SETTLING_SECONDS + 1)
 
     def meanwhile():
         link(top, "projects/b/c/y -> /tmp/c/1", "projects/b/new/er/z -> /tmp/c/2")
         (top / "latest").unlink()
         link(top, "latest -> tmp/d/1")
 
-    directories, paths = Directories(), [f"{top}/projects/still", f"{top}/projects/b/c"]
-    asyncio.run(directories.refresh(paths, Workers()))
+    directories = TreeSearch(Root(url=disk.url, linked_from=[f"{top}/projects"]))
+    paths = f"{top}/projects/still", f"{top}/projects/b/c"
+    asyncio.run(directories.look())
     before = dict(directories.known)
     assert kept(disk, meanwhile=meanwhile) == {
         "c/1": "projects/b/c/y",
         "c/2": "projects/b/new/er/z",
         "d/1": "projects/a/x",
     }
-    asyncio.run(directories.refresh(paths, Workers()))
+    asyncio.run(directories.look())
     assert [directories.known[path] is before[path] for path in paths] == [True, False]
 
 
@@ -180,14 +176,16 @@ def test_each_sweep_of_a_daemon_looks_afresh(disk, top):
         link(top, "between -> tmp/c/1")
 
 
-@pytest.mark.parametrize("tree", ["missing", "tmp/c/1/array-001/zarr.json"])
-def test_a_tree_that_is_no_directory_is_doubt(disk, top, tree, cli, configure):
+@pytest.mark.parametrize("tree", ["missing", "tmp/c/1/array-001/zarr.json", "empty"])
+def test_a_tree_that_is_no_directory_or_empty_is_doubt(disk, top, tree, cli, configure):
+    (top / "empty").mkdir()
     config = configure(disk, linked_from=[str(top / tree)])
     result = cli("sweep", "--config", config, "--json")
     assert result.code == 1
     assert {run["reason"] for run in result.json["runs"]} == {"unreadable"}
     checked = cli("check", "--config", config, "--json")
-    assert checked.code == 1 and f"{top / tree} is not a directory" in checked.out
+    said = "is empty" if tree == "empty" else "is not a directory"
+    assert checked.code == 1 and f"{top / tree} {said}" in checked.out
 
 
 @pytest.mark.parametrize(
@@ -215,7 +213,6 @@ def test_what_may_not_be_read_is_doubt(disk, top, configure, closed, said):
 
 def test_explain_names_the_link_and_check_counts(disk, top, cli, configure):
     config = configure(disk, linked_from=os.path.relpath(top / "projects", configure(disk).parent))
-    assert "is empty" in cli("check", "--config", config).out
     link(top, "projects/x -> /tmp/c/1", "projects/y -> /nowhere")
     about = cli("explain", disk.path / "c/1", "--config", config, "--json").json["runs"][0]
     assert about["reason"] == "referenced" and about["referenced_by"].endswith("/projects/x")

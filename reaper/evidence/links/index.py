@@ -1,43 +1,45 @@
-"""Answers which link leads into a run."""
+"""Answers which links lead into a run."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 
-
-class Link(NamedTuple):
-    """A link whose chain enters the root. The paths are relative to the root."""
-
-    name: str  # the path by which a reader comes to it
-    place: str  # where it lies; empty outside the root
-    needs: Collection[str]
-    directory: str  # the directory at which it ends, if it does
+from reaper.layouts.template import Layout
+from reaper.model.contexts import names_its_context
+from reaper.model.links import Link
+from reaper.model.runs import Run
+from reaper.util.paths import folders_above
 
 
-class Linked:
-    def __init__(self, links: Sequence[Link]) -> None:
-        self.links = sorted(links, key=lambda link: link.name, reverse=True)  # the last one wins
-        self._by_depth: dict[int, dict[str, str]] = {}
-        self._by_directory = {
-            link.directory: link.name
-            for link in self.links
-            if link.directory and not link.place.startswith(link.directory + "/")
-        }
+class LinkIndex:
+    def __init__(self, links: Iterable[Link], layout: Layout) -> None:
+        self.links, self._layout = sorted(links, key=lambda link: link.name), layout
+        self._by_depth: dict[int, dict[str, list[Link]]] = {}
+        self._by_directory: dict[str, list[Link]] = defaultdict(list)
+        for link in self.links:
+            if link.directory and not link.place.startswith(link.directory + "/"):
+                self._by_directory[link.directory].append(link)
 
-    def link_through(self, run_path: str) -> str | None:
-        """A run's own links do not keep it."""
-        depth = run_path.count("/") + 1
+    def into(self, run: Run) -> list[Link]:
+        """Those that would break without the run, or without a context that goes with it."""
+        links = self._at_depth(run.path.count("/") + 1).get(run.path, [])
+        to_context = self._by_directory.get(run.place.context)
+        if to_context and self._layout.may_remove_context(run.place) and not names_its_context(run):
+            return links + to_context
+        return links
+
+    def has_links_in(self, run: Run) -> bool:
+        return run.place.folder in self._folders
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {folder for link in self.links for folder in folders_above(link.place)}
+
+    def _at_depth(self, depth: int) -> dict[str, list[Link]]:
         if depth not in self._by_depth:
-            self._by_depth[depth] = {
-                start: link.name
-                for link in self.links
-                for path in link.needs
-                if not f"{link.place}/".startswith((start := _start(path, depth)) + "/")
-            }
-        return self._by_depth[depth].get(run_path)
-
-    def link_to(self, directory: str) -> str | None:
-        return self._by_directory.get(directory)
-
-
-def _start(path: str, depth: int) -> str:
-    return "/".join(path.split("/", depth)[:depth])
+            found = self._by_depth[depth] = defaultdict(list)
+            for link in self.links:
+                for path in {"/".join(path.split("/", depth)[:depth]) for path in link.needs}:
+                    if not f"{link.place}/".startswith(path + "/"):  # no run keeps itself
+                        found[path].append(link)
+        return self._by_depth[depth]

@@ -1,6 +1,10 @@
 """Finds the links that lead into a root. A second look repeats only what has changed."""
 
+import asyncio
+import errno
 import os
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -8,21 +12,22 @@ from typing import NamedTuple, TypeVar
 from reaper.config.settings import Root
 from reaper.errors import Doubt, StoreError
 from reaper.evidence.chains import CannotFollow, Chain, LocalRoot
-from reaper.evidence.links.directories import Directories
-from reaper.evidence.links.index import Link, Linked
+from reaper.evidence.links.index import LinkIndex
 from reaper.evidence.references.sources import on_disk
-from reaper.layouts.kind import Directory
-from reaper.layouts.kinds import SIGN
 from reaper.layouts.template import Layout
-from reaper.model.names import RESERVED
-from reaper.stores.disk.symlinks import NOTHING
+from reaper.model.links import Link
+from reaper.stores.disk.symlinks import NOTHING, Contents, read_links
 from reaper.stores.disk.workers import Workers
+from reaper.stores.limiter import TIMEOUT
 from reaper.util.tasks import each, in_parts
 
 T = TypeVar("T")
 
+MOST_REMEMBERED = 100_000  # directories without links. Each look lists the others again
 _BATCH = 1000  # directories or links, so that the timeout is for a mount that hangs
-_AT_ONCE = 3
+_AT_ONCE = 8
+_SMALL_SECONDS = 0.1  # after which worker processes pay for their start
+_CLOSED = (errno.EACCES, errno.EPERM, errno.ENAMETOOLONG)
 
 Names = dict[str, str]  # for each real path of a directory, the path by which a reader comes to it
 
@@ -32,54 +37,70 @@ class _Followed(NamedTuple):
 
     destinations: dict[str, str]
     links: list[Link]  # those that enter the root
-    onward: Names  # the directories in runs at which they end
 
 
-class LinkSearch:
-    def __init__(self, root: Root, layout: Layout) -> None:
-        self._root, self._layout = root, layout
-        self._directories = Directories()
+class LinkSearch(ABC):
+    batch = _BATCH
+
+    def __init__(self, root: Root) -> None:
+        self._root, self._layout = root, Layout(root.layout, root.kinds, root.location)
+        self.known: dict[str, Contents] = {}  # by real path. An unchanged one keeps its object
         self._disk = LocalRoot(root.location)
         self._followed: dict[str, _Followed] = {}  # by real path
         self._on_the_way: set[tuple[str, str]] = set()  # links, with their destinations
         self._no_links: set[str] = set()  # what else was on the way
-        self._is_run: dict[str, bool] = {}
 
-    async def look(self) -> Linked:
+    @abstractmethod
+    def _start(self) -> tuple[list[Link], Names]:
+        """What counts as a link without being one, and the directories to search. Raises Doubt."""
+
+    @abstractmethod
+    def _enters(self, directory: str, name: str) -> bool: ...
+
+    @abstractmethod
+    def is_named(self, path: str) -> bool:
+        """Whether a real path is in a tree of `linked_from`, all of which must be readable."""
+
+    async def _pace(self, directories: int) -> None:  # noqa: B027
+        """Wait until so many may be listed."""
+
+    async def look(self) -> LinkIndex:
         """Raises Doubt."""
         await self._forget_if_turned()
-        linked = await self._walk()
+        links = await self._walk()
         self._no_links |= self._disk.no_links()
-        if any(map(self._is_link_in_trees, self._no_links)):  # so older links now lead elsewhere
+        if any(map(self._is_known_link, self._no_links)):  # so older links now lead elsewhere
             self._forget()
-            linked = await self._walk()
+            links = await self._walk()
             self._no_links = self._disk.no_links()
-        return linked
-
-    async def _walk(self) -> Linked:
-        links, level = await _patiently(self._find_trees)
-        workers, visited = Workers(), set[str]()
-        workers.large = True  # a thread would wait for the interpreter's lock after each entry
-        try:
-            while waiting := [item for item in level.items() if item[0] not in visited]:
-                visited.update(level)
-                batches, level = map(dict, in_parts(waiting, _BATCH)), {}
-                for found, below in await each(partial(self._visit, workers), batches, _AT_ONCE):
-                    links += found
-                    level |= below
-        finally:
-            await workers.close()
-        return Linked(links)
+        return LinkIndex(links, self._layout)
 
     def count_links(self) -> int:
-        return sum(len(links) for _, links, _ in self._directories.known.values())
+        return sum(len(links) for _, links, _ in self.known.values())
+
+    async def _walk(self) -> list[Link]:
+        links, starts = await patiently(self._start)
+        workers, waiting, began = Workers(), list(starts.items()), time.monotonic()
+        try:
+            while waiting:
+                # A thread waits for the interpreter's lock after each entry.
+                workers.large = time.monotonic() - began > _SMALL_SECONDS
+                size = min(self.batch, len(waiting) // _AT_ONCE + 16)
+                waiting, now = waiting[: -size * _AT_ONCE], waiting[-size * _AT_ONCE :]
+                visit = partial(self._visit, workers, starts)
+                for found, below in await each(visit, map(dict, in_parts(now, size)), _AT_ONCE):
+                    links += found
+                    waiting += below.items()
+        finally:
+            await workers.close()
+        return links
 
     async def _forget_if_turned(self) -> None:
         """A link on the way, such as `latest`, may lie where no directory is watched."""
         self._on_the_way |= self._disk.links.items()
         self._disk = LocalRoot(self._root.location)
         for batch in in_parts(self._on_the_way, _BATCH):
-            if await _patiently(partial(_any_turned, batch)):
+            if await patiently(partial(_any_turned, batch)):
                 self._forget()
                 return
 
@@ -87,45 +108,55 @@ class LinkSearch:
         self._disk = LocalRoot(self._root.location)
         self._on_the_way, self._no_links, self._followed = set(), set(), {}
 
-    def _is_link_in_trees(self, path: str) -> bool:
+    def _is_known_link(self, path: str) -> bool:
         directory, _, name = path.rpartition("/")
-        return name in self._directories.known.get(directory, NOTHING)[1]
+        return name in self.known.get(directory, NOTHING)[1]
 
-    def _find_trees(self) -> tuple[list[Link], Names]:
-        """A tree needs what a link to it would, or a sweep could delete it with its links."""
-        links, trees = [], {}
-        for tree in self._root.linked_from or ():
-            chain = self._follow(tree, tree)
-            if not chain.is_directory or not os.path.isdir(tree):
-                raise Doubt(f"linked_from: {tree} is not a directory. Check the path and the mount")
-            trees[chain.end] = tree.rstrip("/")
-            if needs := self._disk.needed_by(chain):
-                links.append(Link(tree, "", needs, self._disk.relative(chain.end)))
-        return links, trees
-
-    async def _visit(self, workers: Workers, some: Names) -> tuple[list[Link], Names]:
-        """The links in these directories that enter the root, and the directories to go on to."""
-        await self._directories.refresh(list(some), workers)
-        known = self._directories.known
-        linked = {path: name for path, name in some.items() if known[path][1]}
+    async def _visit(
+        self, workers: Workers, starts: Names, some: Names
+    ) -> tuple[list[Link], Names]:
+        """The links in the first of these directories that enter the root, and where to go on."""
+        listed = await self._list(workers, list(some))
+        below = {path: name for path, name in some.items() if path not in listed}
+        for path, (_, _, children) in listed.items():
+            for child in children:
+                if self._enters(path, child) and f"{path}/{child}" not in starts:
+                    below[f"{path}/{child}"] = f"{some[path]}/{child}"
+        linked = {path: some[path] for path in listed if listed[path][1]}
         await self._follow_changed(linked)
-        links: list[Link] = []
-        below: Names = {}
-        for path in linked:
-            links += self._followed[path].links
-            below |= self._followed[path].onward
-        for path, name in some.items():
-            for child in known[path][2]:
-                if not child.startswith(RESERVED):  # such as a run in the trash
-                    below[f"{path}/{child}"] = f"{name}/{child}"
-        return links, below
+        return [link for path in linked for link in self._followed[path].links], below
+
+    async def _list(self, workers: Workers, paths: list[str]) -> dict[str, Contents]:
+        await self._pace(len(paths))
+        stamps = [(path or "/", self.known.get(path, NOTHING)[0]) for path in paths]
+        try:
+            answers = await asyncio.wait_for(workers.run(read_links, stamps), TIMEOUT)
+        except OSError as error:
+            why = error.strerror or f"no answer within {TIMEOUT:.0f} s"
+            raise Doubt(
+                f"cannot look for links in {paths[0]} or a directory near it: {why}. "
+                "Check the mount"
+            ) from None
+        listed = {}
+        for path, answer in zip(paths, answers, strict=False):
+            if isinstance(answer, int):
+                if answer not in _CLOSED or self.is_named(path):
+                    raise Doubt(
+                        f"cannot list {path[:1000]}: {os.strerror(answer)}. It may hold links into "
+                        "the root, so let Reaper's user read it, or change linked_from"
+                    )
+                answer = NOTHING
+            listed[path] = contents = answer or self.known[path]
+            if contents[1] or path in self.known or len(self.known) < MOST_REMEMBERED:
+                self.known[path] = contents
+        return listed
 
     async def _follow_changed(self, linked: Names) -> None:
         changed: dict[str, _Followed] = {}
         for path in linked:
-            destinations = self._directories.known[path][1]
+            destinations = self.known[path][1]
             if path not in self._followed or self._followed[path].destinations != destinations:
-                changed[path] = _Followed(destinations, [], {})
+                changed[path] = _Followed(destinations, [])
 
         def follow(batch: list[tuple[str, str]]) -> None:
             for path, name in batch:
@@ -133,44 +164,24 @@ class LinkSearch:
 
         waiting = ((path, name) for path in changed for name in changed[path].destinations)
         for batch in in_parts(waiting, _BATCH):
-            await _patiently(partial(follow, batch))
+            await patiently(partial(follow, batch))
         self._followed |= changed
 
     def _add(self, followed: _Followed, directory: str, name: str, shown: str) -> None:
-        target = followed.destinations[name]
-        chain = self._follow(target if target.startswith("/") else f"{directory}/{target}", shown)
+        target = os.path.join(directory + "/", followed.destinations[name])
+        chain = self._follow(target, shown, is_named=self.is_named(directory))
         if needs := self._disk.needed_by(chain):
             end = self._disk.relative(chain.end) if chain.is_directory else ""
             place = self._disk.relative(f"{directory}/{name}")
-            followed.links.append(Link(shown, place, needs, end))
-            if end and self._lies_in_run(end):
-                followed.onward[chain.end] = shown
+            followed.links.append(Link(shown, place, tuple(needs), end))
 
-    def _follow(self, target: str, shown: str) -> Chain:
+    def _follow(self, target: str, shown: str, *, is_named: bool) -> Chain:
         try:
             return self._disk.follow(target)
         except CannotFollow as problem:
-            raise Doubt(f"linked_from: {shown} {problem}") from None
-
-    def _lies_in_run(self, path: str) -> bool:
-        """Below a directory that does not, every run's own links would pass for published ones."""
-        names = path.split("/")
-        if not self._layout.recognises and len(names) >= self._layout.depth:
-            return True
-        return any(self._is_one_run(names[:depth]) for depth in range(1, len(names) + 1))
-
-    def _is_one_run(self, names: list[str]) -> bool:
-        path = os.path.join(self._root.location, *names)
-        if path not in self._is_run:
-            try:
-                with os.scandir(path) as entries:
-                    inside = (e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries)
-                    signs = list(filter(SIGN.fullmatch, inside))
-            except FileNotFoundError:
-                return False
-            directory = Directory(names[-1], "".join(names[-2:-1]), signs)
-            self._is_run[path] = self._layout.is_one_run(names, directory)
-        return self._is_run[path]
+            if is_named:
+                raise Doubt(f"linked_from: {shown} {problem}") from None
+            return problem.so_far
 
 
 def _any_turned(links: list[tuple[str, str]]) -> bool:
@@ -180,8 +191,8 @@ def _any_turned(links: list[tuple[str, str]]) -> bool:
         return True
 
 
-async def _patiently(work: Callable[[], T]) -> T:
+async def patiently(work: Callable[[], T]) -> T:
     try:
         return await on_disk(work)
     except StoreError as error:
-        raise Doubt(f"linked_from: cannot follow the links: {error}") from error
+        raise Doubt(f"cannot follow the links into the root: {error}") from error

@@ -1,64 +1,79 @@
 """A run stays while a symbolic link in the trees of `linked_from` leads into it or through it."""
 
-import asyncio
 import os
-from contextlib import suppress
 from dataclasses import replace
 
 from reaper.config.settings import Root
 from reaper.errors import Doubt
-from reaper.evidence.links.index import Linked
-from reaper.evidence.links.search import LinkSearch
+from reaper.evidence.links.in_root import RootSearch
+from reaper.evidence.links.index import LinkIndex
+from reaper.evidence.links.search import LinkSearch, Names
 from reaper.evidence.witness import CheckStatus, Witness
-from reaper.layouts.template import Layout
-from reaper.model.contexts import names_its_context
+from reaper.model.links import Link
+from reaper.model.names import RESERVED
 from reaper.model.runs import Run
-from reaper.util.tasks import Once
+from reaper.util.tasks import Latest
 from reaper.util.units import plural
 
 
-class Links(Witness[Linked]):
+class TreeSearch(LinkSearch):
+    """Of the trees, as far as they lie outside the root."""
+
+    def _start(self) -> tuple[list[Link], Names]:
+        """A tree needs what a link to it would, or a sweep could delete it with its links."""
+        links, trees = [], {}
+        for tree in self._root.linked_from or ():
+            chain = self._follow(tree, tree, is_named=True)
+            if not chain.is_directory or not os.path.isdir(tree):
+                raise Doubt(f"linked_from: {tree} is not a directory. Check the path and the mount")
+            with os.scandir(tree) as entries:
+                if not any(entries):
+                    raise Doubt(
+                        f"linked_from: {tree} is empty, as if it were not mounted. Check the "
+                        "mount. If it may be empty, put any file in it"
+                    )
+            if not self._disk.holds(chain.end):
+                trees[chain.end] = tree.rstrip("/")
+            if needs := self._disk.needed_by(chain):
+                links.append(Link(tree, "", needs, self._disk.relative(chain.end)))
+        return links, trees
+
+    def _enters(self, directory: str, name: str) -> bool:
+        return not name.startswith(RESERVED) and not self._disk.holds(f"{directory}/{name}")
+
+    def is_named(self, path: str) -> bool:
+        return True
+
+
+class Links(Witness[LinkIndex]):
     name = "linked_from"
 
     def __init__(self, root: Root) -> None:
         super().__init__(root)
-        self._layout = Layout(root.layout, root.kinds, root.location)
         self.begin_sweep()
 
     def begin_sweep(self) -> None:
-        self._search = LinkSearch(self.root, self._layout)
-        self._turn = asyncio.Lock()
-        self._next = Once(self._look)
+        self.search = TreeSearch(self.root)
+        self._looks = Latest(self.search.look)
 
     def concerns(self, run: Run) -> bool:
         return bool(self.root.linked_from)
 
-    async def observe(self) -> Linked:
-        return await self._next.get()
+    async def observe(self) -> LinkIndex:
+        return await self._looks.get()
 
-    async def _look(self) -> Linked:
-        """All the waves that ask while one look is under way share the next."""
-        async with self._turn:
-            self._next = Once(self._look)
-            return await self._search.look()
-
-    def testify(self, seen: Linked, run: Run) -> Run:
-        link = seen.link_through(run.path)
-        if not link and self._layout.may_remove_context(run.place) and not names_its_context(run):
-            link = seen.link_to(run.place.context)
-        return replace(run, referenced_by=link) if link and not run.referenced_by else run
+    def testify(self, seen: LinkIndex, run: Run) -> Run:
+        links = [] if run.referenced_by else seen.into(run)
+        return replace(run, referenced_by=links[0].name) if links else run
 
     async def check(self) -> tuple[CheckStatus, str] | None:
         if not self.root.linked_from:
             return None
+        searches = self.search, RootSearch(self.root, folders=())
         try:
-            links = (await self.observe()).links
+            links = [link for search in searches for link in (await search.look()).links]
         except Doubt as error:
             return "failed", str(error)
-        for tree in self.root.linked_from:
-            with suppress(OSError), os.scandir(tree) as entries:
-                if not any(entries):
-                    return "warning", f"{tree} is empty, so it keeps nothing. Is it mounted?"
         entering = sum(link.name not in self.root.linked_from for link in links)
-        found = plural(self._search.count_links(), "link")
+        found = plural(sum(search.count_links() for search in searches), "link")
         return "ok", f"{found} found, {entering:,} into the root"

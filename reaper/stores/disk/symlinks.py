@@ -1,10 +1,12 @@
 """Lists only symbolic links and sub-directories, in calls that take and give plain values."""
 
+import errno
 import os
 import time
 from collections.abc import Sequence
 
 from . import times
+from .cursor import ONLY_LOOKING
 from .listing import SNAPSHOTS, is_snapshot
 
 # Two changes within one tick of a filesystem's clock leave the same time behind.
@@ -19,12 +21,12 @@ Contents = tuple[Stamp, dict[str, str], list[str]]
 NOTHING: Contents = ((), {}, [])
 
 
-def read_links(directories: Sequence[tuple[str, Stamp]]) -> list[Contents | str | None]:
-    """For each: its contents, None if it still has its stamp, or why it cannot be read.
+def read_links(directories: Sequence[tuple[str, Stamp]]) -> list[Contents | int | None]:
+    """For each: its contents, None if it still has its stamp, or the number of an error.
 
     Answers only the first few if they take long, so that a slow disk differs from a dead one.
     """
-    answers: list[Contents | str | None] = []
+    answers: list[Contents | int | None] = []
     deadline = time.monotonic() + _TURN_SECONDS
     for path, stamp in directories:
         try:
@@ -33,7 +35,7 @@ def read_links(directories: Sequence[tuple[str, Stamp]]) -> list[Contents | str 
             answers.append(NOTHING)
         except OSError as error:
             # Every ext4 filesystem has one, which only root may read.
-            answers.append(NOTHING if path.endswith("/lost+found") else str(error.strerror))
+            answers.append(NOTHING if path.endswith("/lost+found") else error.errno or errno.EIO)
         if time.monotonic() > deadline:
             break
     return answers
@@ -44,7 +46,7 @@ def _stamp(status: os.stat_result) -> Stamp:
 
 
 def _read(path: str) -> Contents:
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | ONLY_LOOKING)
     try:
         status = os.fstat(descriptor)  # before the listing, so that no change slips between them
         is_settled = status.st_ctime < time.time() - SETTLING_SECONDS

@@ -79,11 +79,8 @@ def _references(found: Findings) -> Iterator[str]:
         yield f"  {toml_value(pattern)},  # {what}"
     yield "]"
     if not scheme_of(found.url):
-        yield "\n# So do symbolic links. Name the trees in which people publish their results."
-        if found.linked == 0:
-            yield '# linked_from = ["/projects"]'
-        else:
-            yield f"linked_from = {toml_value([found.url])}"
+        yield "\n# So do symbolic links in the root. Name other trees in which people make them."
+        yield '# linked_from = ["/projects"]'
 
 
 def _grace(found: Findings) -> Iterator[str]:

@@ -6,18 +6,20 @@ from typing import Any
 
 from reaper.config.settings import Root
 from reaper.errors import Doubt, StoreError
-from reaper.evidence.links.witness import Links
+from reaper.evidence.links.in_root import RootSearch
 from reaper.evidence.references.finder import Finder
 from reaper.evidence.references.sets import ReferenceSets
 from reaper.layouts.kinds import BY_NAME, DEFAULT_KINDS, names_context
 from reaper.model.reports import RootReport
 from reaper.model.runs import Run
+from reaper.model.verdicts import Verdict
+from reaper.policy.links import unless_linked
 from reaper.stores import open_store
 from reaper.stores.parts import HasVersions, Retention
 from reaper.util.urls import scheme_of
 
 # The widest search that takes nothing unrecognised.
-WIDEST: dict[str, Any] = {"layout": "**", "kinds": list(BY_NAME)}
+WIDEST: dict[str, Any] = {"layout": "**", "kinds": list(BY_NAME), "linked_from": []}
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Findings:
     by_user: bool  # whether each directory at the top is named after its user
     references: dict[str, str] = field(default_factory=dict)  # patterns, and what each names
     referenced: int | None = None  # runs, if every set can be read
-    linked: int | None = 0  # runs that links in the root lead into; None if that cannot be told
+    linked: int = 0  # runs that links in the root keep, however old all runs get
     retention: Retention | None = None  # None where the store has no versions, or does not say
     problems: list[str] = field(default_factory=list)
 
@@ -67,17 +69,17 @@ async def complete(root: Root, survey: RootReport) -> Findings:
     except Doubt as doubt:
         found.problems.append(f"no run can go while {doubt}")
     if not scheme_of(root.url):
-        await _follow_links(root, found)
+        await _follow_links(root, [result.verdict for result in survey.results], found)
     return found
 
 
-async def _follow_links(root: Root, found: Findings) -> None:
-    links = Links(root.model_copy(update={"linked_from": (root.location,)}))
+async def _follow_links(root: Root, verdicts: list[Verdict], found: Findings) -> None:
     try:
-        seen = await links.observe()
-        found.linked = sum(bool(links.testify(seen, run).referenced_by) for run in found.runs)
+        index = await RootSearch(root).look()
+        linked = [(verdict, index.into(verdict.run)) for verdict in verdicts]
+        settled = unless_linked(linked, {run.path for run in found.runs})
+        found.linked = sum(verdict.reason == "referenced" for verdict in settled)
     except Doubt as doubt:
-        found.linked = None
         found.problems.append(f"no run can go until this is mended: {doubt}")
 
 
