@@ -8,6 +8,8 @@ import errno
 import os
 from contextlib import suppress
 
+from .times import moved_at
+
 # This flag does nothing at `open`, but /proc shows it. So one sweep can tell that a directory is
 # open only because another is listing it.
 ONLY_LOOKING = os.O_ASYNC
@@ -26,7 +28,7 @@ class Cursor:
 
     def __init__(self, top: Top) -> None:
         self._path, self._mounts = top
-        self._trail: list[tuple[str, int, int]] = []  # folder, descriptor, depth
+        self._trail: list[tuple[str, int, int, float]] = []  # folder, descriptor, depth, moved_at
 
     def __enter__(self) -> "Cursor":
         descriptor = os.open("/", os.O_RDONLY)
@@ -38,7 +40,7 @@ class Cursor:
                 os.close(descriptor)
             descriptor = child
         try:
-            self._trail = [("", os.open(".", _DIRECTORY, dir_fd=descriptor), 0)]
+            self._trail = [("", os.open(".", _DIRECTORY, dir_fd=descriptor), 0, 0)]
         finally:
             os.close(descriptor)
         self.device = os.fstat(self._trail[0][1]).st_dev
@@ -48,12 +50,17 @@ class Cursor:
         while self._trail:
             os.close(self._trail.pop()[1])
 
+    @property
+    def moved_at(self) -> float:
+        """The latest move that shows on the way from the root to the folder that was last opened."""
+        return self._trail[-1][3]
+
     def open(self, folder: str, *, create: bool = False) -> int:
         """A descriptor of `folder`, good until the next call."""
         trail = self._trail
         while not folder.startswith(trail[-1][0]):
             os.close(trail.pop()[1])
-        reached, descriptor, depth = trail[-1]
+        reached, descriptor, depth, moved = trail[-1]
         for name in folder[len(reached) :].split("/")[:-1]:
             if name in ("", ".", ".."):
                 raise OSError(errno.EINVAL, "the path is not below the root")
@@ -66,12 +73,12 @@ class Cursor:
                     os.mkdir(name, dir_fd=descriptor)
             reached += name + "/"
             descriptor = os.open(name, _DIRECTORY, dir_fd=descriptor)
-            if (self._mounts and reached in self._mounts) or (
-                os.fstat(descriptor).st_dev != self.device
-            ):
+            status = os.fstat(descriptor)
+            if reached in self._mounts or status.st_dev != self.device:
                 os.close(descriptor)
                 raise OSError(errno.EXDEV, "it is another mount, which Reaper never enters")
-            trail.append((reached, descriptor, depth))
+            moved = max(moved, moved_at(status))
+            trail.append((reached, descriptor, depth, moved))
             if len(trail) > self.HELD:
                 oldest = next(n for n, step in enumerate(trail) if step[2] % self.STRIDE)
                 os.close(trail.pop(oldest)[1])

@@ -48,7 +48,7 @@ def scan(
             prefix, packed = found.queue.popleft()
             folder, start = split(prefix)
             try:
-                found.visit(cursor.open(folder), folder, start, packed)
+                found.visit(cursor, folder, start, packed)
             except absent(distrusts_users):
                 continue
             except OSError as error:
@@ -77,28 +77,24 @@ class _Scan:
         # Or else files that are dated a month apart, far ahead, would each in turn look new.
         self._lead = times.FAR_AHEAD if distrusts_users else math.inf
 
-    def visit(self, descriptor: int, folder: str, start: str, packed: str) -> None:
+    def visit(self, cursor: Cursor, folder: str, start: str, packed: str) -> None:
+        descriptor = cursor.open(folder)
         if packed:
             self._add(descriptor, os.fstat(descriptor), folder, start, packed.split("\0"))
             return
         times.spare_atime(descriptor)
         names, later = _names(descriptor, start, self._budget)
         self.queue.extend((folder + start, part) for part in later)
-        own = os.fstat(descriptor)  # after the listing, so that each one sees the same atime
+        own = os.fstat(descriptor)
         latest = self._add(descriptor, own, folder, start, names)
-        if not start:
-            # Where ctime counts, a later entry that explains the mtime is as young itself.
-            counts = latest < 0 or (
-                latest < own.st_mtime
-                and times.was_touched(
-                    own, _statuses(descriptor, names, [] if self._use_ctime else later)
-                )
-            )
-            mtime = min(own.st_mtime, own.st_ctime) if counts else 0.0
-            moved = self._use_ctime and own.st_ctime > own.st_mtime
-            self.directories.append(
-                (folder, 0, own.st_ctime if moved else mtime, mtime, own.st_uid)
-            )
+        if start:
+            return
+        # Files that arrive back-dated move their directory's mtime. By mtime they are still old.
+        arrivals = chain([latest], () if self._use_ctime else _ctimes(descriptor, later))
+        by_arrival = any(ctime >= own.st_mtime for ctime in arrivals)
+        mtime = 0.0 if by_arrival else min(own.st_mtime, own.st_ctime)
+        when = max(own.st_ctime, cursor.moved_at) if self._use_ctime else mtime
+        self.directories.append((folder, 0, when, mtime, own.st_uid))
 
     def _add(
         self, descriptor: int, own: os.stat_result, folder: str, start: str, names: list[str]
@@ -107,7 +103,6 @@ class _Scan:
         latest = -1.0
         files, use_ctime, horizon, lstat = self.files, self._use_ctime, self._horizon, os.lstat
         use_atime, lead = self._use_atime, self._lead
-        pinned: bool | None = None  # found out only if a hard link needs it
         believed = own.st_ctime  # a file's ctime up to this needs no second look
         for name in sorted(names):  # which leaves little for the last sort to do
             try:
@@ -123,15 +118,12 @@ class _Scan:
                 if is_linked := status.st_nlink > 1:
                     self.has_links = True
                     space //= status.st_nlink
-                if use_ctime and (ctime > mtime or is_linked):
-                    when = ctime
-                    if is_linked or (
-                        ctime > believed and times.was_unlinked(descriptor, name, status)
-                    ):
-                        if pinned is None:
-                            pinned = times.PIN in "".join(names) or times.was_unpinned(own)
-                        when = max(mtime, _arrival(own, status, pinned))
-                    elif ctime > believed:
+                # A hard link's ctime moves with its other names. Its directory shows when it came.
+                if use_ctime and ctime > mtime and not is_linked:
+                    if ctime <= believed:
+                        when = ctime
+                    elif not times.was_unlinked(descriptor, name, status):
+                        when = ctime
                         believed = ctime + 1  # what follows within a second hardly matters
                 files.append((folder + name, status.st_size, when, mtime, space))
                 # Merely following a link moves its atime. One far ahead was set, and is no read.
@@ -148,11 +140,6 @@ class _Scan:
         return latest
 
 
-def _arrival(directory: os.stat_result, file: os.stat_result, pinned: bool) -> float:
-    """When a hard link got here, at the latest. Its own ctime also moves with its other names."""
-    return min(directory.st_ctime, file.st_ctime) if pinned else directory.st_ctime
-
-
 def is_snapshot(parent: int, name: str, status: os.stat_result) -> bool:
     """Whether a directory is a file server's read-only view of the past, and not in the tree."""
     if name not in SNAPSHOTS or status.st_uid != 0 or not stat.S_ISDIR(status.st_mode):
@@ -160,12 +147,12 @@ def is_snapshot(parent: int, name: str, status: os.stat_result) -> bool:
     return not (status.st_mode & 0o222 and os.access(name, os.W_OK, dir_fd=parent))
 
 
-def _statuses(descriptor: int, names: list[str], packed: list[str]) -> Iterator[os.stat_result]:
-    for name in chain(names, chain.from_iterable(part.split("\0") for part in packed)):
+def _ctimes(descriptor: int, packed: list[str]) -> Iterator[float]:
+    for name in chain.from_iterable(part.split("\0") for part in packed):
         with suppress(FileNotFoundError):
             status = os.lstat(name, dir_fd=descriptor)
             if not is_snapshot(descriptor, name, status):
-                yield status
+                yield status.st_ctime
 
 
 def _columns(rows: Sequence[Row]) -> Columns:

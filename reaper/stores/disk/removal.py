@@ -31,8 +31,6 @@ def unlink(top: Top, keys: Sequence[str], has_links: bool) -> dict[str, str]:
                 if has_links:
                     times.note_unlinking(descriptor, name)
                 _remove(os.unlink, descriptor, folder, name)
-                if name.startswith(times.PIN):
-                    times.note_unpinning(descriptor)
             except FileNotFoundError:
                 pass
             except OSError as error:

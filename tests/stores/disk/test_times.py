@@ -23,8 +23,8 @@ def moment():
     return now
 
 
-def newest(disk, age_from="ctime"):
-    report = sweep_site(disk, dry_run=True, age_from=age_from, layout="{compute_id}")
+def newest(disk, age_from="ctime", layout="{compute_id}"):
+    report = sweep_site(disk, dry_run=True, age_from=age_from, layout=layout)
     return {result.verdict.run.path: result.verdict.run.newest for result in report.results}
 
 
@@ -33,8 +33,19 @@ def shell(disk, script):
 
 
 @pytest.mark.parametrize("age_from", ["ctime", "mtime"])
-@pytest.mark.parametrize("script", ["touch run", "touch run; ls -R", "touch run/array-001"])
-def test_touch_makes_a_run_young(disk, age_from, script):
+@pytest.mark.parametrize(
+    "script",
+    [
+        "touch run",
+        "touch -m run",
+        "touch run; ls -R",
+        "touch run/array-001",
+        "touch run; sleep 0.02; touch run/.notes.swp; rm run/.notes.swp",
+        "touch run; sleep 0.02; touch run/.reaper-keep; rm run/.reaper-keep",
+        f"rm run/{FILE}",
+    ],
+)
+def test_change_to_a_directory_makes_a_run_young(disk, age_from, script):
     disk.put_many(run_files("run"), age=DAY)
     before = moment()
     shell(disk, script)
@@ -42,20 +53,31 @@ def test_touch_makes_a_run_young(disk, age_from, script):
 
 
 @pytest.mark.parametrize("age_from", ["ctime", "mtime"])
-@pytest.mark.parametrize("by_hand", [False, True])
-def test_pin_that_comes_and_goes_does_not(disk, age_from, by_hand):
+def test_unpinned_run_has_its_whole_time_again(disk, age_from):
     disk.put_many(run_files("run"), age=DAY)
+    reaper.pin(disk.path / "run")
     before = moment()
-    shell(disk, "touch run/.reaper-keep") if by_hand else reaper.pin(disk.path / "run")
-    shell(disk, "ls -R")
-    assert newest(disk, age_from)["run"] < before
-    moment()
-    if by_hand:
-        shell(disk, "rm run/.reaper-keep")
-    else:
-        reaper.unpin(disk.path / "run")
-        shell(disk, "ls -R")
-    assert [newest(disk, age_from)["run"] < before for _ in range(2)] == [True, True]
+    reaper.unpin(disk.path / "run")
+    assert newest(disk, age_from)["run"] > before
+
+
+@pytest.mark.parametrize("layout", ["{context_id}/{compute_id}", "{user}/{project}/{compute_id}"])
+@pytest.mark.parametrize(
+    "script", ["mv ../new .", "mv ../new old; mv old new", "mv ../new .; ls -R"]
+)
+def test_run_that_came_with_a_directory_above_it_is_new(disk, layout, script):
+    path = "new/" + "project/" * (layout.count("/") - 1) + "run"
+    disk.put_outside(f"{path}/chunk", age=DAY)
+    before = moment()
+    shell(disk, script)
+    assert newest(disk, layout=layout)[path] > before
+
+
+def test_work_beside_a_run_leaves_its_age(disk):
+    disk.put_many(run_files("context/run") | run_files("context/other"), age=DAY)
+    before = moment()
+    shell(disk, "mkdir context/next; mv context/other context/renamed; chmod 755 .")
+    assert newest(disk, layout="{context_id}/{compute_id}")["context/run"] < before
 
 
 def test_wide_directory_of_back_dated_files_is_old_by_mtime(disk, monkeypatch):
@@ -114,6 +136,8 @@ def test_runs_that_share_files_go_in_one_sweep(disk, monkeypatch):
         "cp -pr ../old new",
         "tar -C ../old -c . | { mkdir new; tar -C new -x; }",
         "mv ../old new",
+        "mv ../old new; sleep 0.02; touch new/x; rm new/x",
+        f"mv ../old new; sleep 0.02; rm new/{FILE}",
         "cp -al ../old new",
         f"ln ../old/{FILE} run/linked",
         f"ln ../old/{FILE} run/linked; touch run/.reaper-keep",
