@@ -2,6 +2,7 @@
 
 import io
 import statistics
+import subprocess
 import tarfile
 import tempfile
 import time
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from bench.timing import verdict
 from bench.work import A_WEEK, Work
-from tests.support.programs import find
+from tests.support.programs import LOOPBACK, find, free_port
 from tests.support.runs import DAY, TEMPLATE
 from tests.support.servers import FakeGcs, Minio, SimStore
 from tests.support.sites import FakeGcsSite, S3Site, SimSite
@@ -29,28 +30,39 @@ def _compare(work, peers, required, flags=A_WEEK):
 
 
 def _simulated(peers, required, *size, **options):
-    with SimStore() as server:
-        _compare(Work(SimSite(server), *size, **options), peers, required)
+    with SimStore() as server, tempfile.TemporaryDirectory() as folder:
+        site = SimSite(server)
+        site.env = _serve_tls(server, f"{folder}/key.pem")
+        _compare(Work(site, *size, **options), peers, required)
+
+
+def _serve_tls(server, pem):
+    """Returns the variables that make a client use it."""
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=bench"
+    names = ["-addext", f"subjectAltName=IP:{LOOPBACK}", "-out", pem, "-keyout", pem]
+    subprocess.run([*make.split(), *names], check=True, capture_output=True)
+    server.control("secure", port=(port := free_port()), pem=pem)
+    return {"AWS_ENDPOINT_URL": f"https://{LOOPBACK}:{port}", "AWS_CA_BUNDLE": pem}
 
 
 def small(peers):
-    """34,000 runs of 8 objects, each in its own context (simulated S3)"""
-    _simulated(peers, 6, 34_000, 8, 1)
+    """34,000 runs of 8 objects, each in its own context (simulated S3, TLS)"""
+    _simulated(peers, 3.3, 34_000, 8, 1)
 
 
 def medium(peers):
-    """500 runs of 2,000 objects (simulated S3)"""
+    """500 runs of 2,000 objects (simulated S3, TLS)"""
     _simulated(peers, 5, 500, 2000)
 
 
 def large(peers):
-    """One run of 200,000 objects (simulated S3)"""
+    """One run of 200,000 objects (simulated S3, TLS)"""
     _simulated(peers, 6, 1, 200_000)
 
 
 def tracked(peers):
-    """10,000 runs of 8 objects, each with a manifest (simulated S3)"""
-    _simulated(peers, 1.5, 10_000, 8, 1, tracked=True)
+    """10,000 runs of 8 objects, each with a manifest (simulated S3, TLS)"""
+    _simulated(peers, 1.2, 10_000, 8, 1, tracked=True)
 
 
 def idle(peers):

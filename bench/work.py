@@ -63,7 +63,8 @@ class Work:
 
     def against_s5cmd(self, flags=A_WEEK):
         """How many times faster Reaper is in each of several pairs of runs, sorted."""
-        s5cmd = [find("s5cmd"), "--log", "error", "--endpoint-url", self.site.server.endpoint]
+        endpoint = self.site.env["AWS_ENDPOINT_URL"]
+        s5cmd = [find("s5cmd"), "--log", "error", "--endpoint-url", endpoint]
         with tempfile.NamedTemporaryFile("w") as script:
             script.writelines(f"rm {self.site.url}/{path}/*\n" for path in self.paths)
             script.flush()

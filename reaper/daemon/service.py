@@ -141,7 +141,8 @@ class Daemon:
             if not self._workers[location].busy:
                 del self._workers[location]
         for location, alone in _by_root(config).items():
-            self._workers.setdefault(location, Worker(location, self._metrics)).configure(alone)
+            worker = self._workers.setdefault(location, Worker(location, self._metrics))
+            worker.configure(alone, len(schedules))
         self._timetable.follow(schedules)
         for root in config.roots:
             following = format_time(self._timetable.next_time(root.location).timestamp())

@@ -25,6 +25,7 @@ class Worker:
         self._location, self._metrics = location, metrics
         self._config: Config | None = None
         self._caches: dict[str, RootCache] = {}
+        self._scope = Scope(totals_only=True)
         self._due = False
         self._sweep: _Sweep | None = None
         self._task: asyncio.Task[None] | None = None
@@ -33,11 +34,12 @@ class Worker:
     def busy(self) -> bool:
         return self._task is not None and not self._task.done()
 
-    def configure(self, config: Config | None) -> None:
-        """Sweep the one root of `config` from now on; with None, nothing.
+    def configure(self, config: Config | None, roots: int = 1) -> None:
+        """Sweep the one root of `config` from now on, as one of `roots`; with None, nothing.
 
         A sweep under other settings is stopped, since it may delete what the new ones keep.
         """
+        self._scope = Scope(totals_only=True, roots=roots)
         if config == self._config:
             return
         self._config, self._caches = config, {}
@@ -69,7 +71,7 @@ class Worker:
         """None if no thread could be started."""
         started = time.monotonic()
         try:
-            self._sweep = _Sweep(config, self._caches)
+            self._sweep = _Sweep(config, self._scope, self._caches)
             report = await self._sweep.report
         except Exception as error:  # whatever it is, the next sweep may do better
             log.debug("unexpected_error", root=self._location, exc_info=True)
@@ -88,7 +90,8 @@ class Worker:
 class _Sweep:
     """One sweep, in a thread with its own event loop, where a dead mount holds up no other root."""
 
-    def __init__(self, config: Config, caches: dict[str, RootCache]) -> None:
+    def __init__(self, config: Config, scope: Scope, caches: dict[str, RootCache]) -> None:
+        self._scope = scope
         self._stop, self._report = Future[None](), Future[RootReport]()
         self.report = asyncio.wrap_future(self._report)
         # Later than the report if the sweep gave up on a call that still holds a thread.
@@ -117,4 +120,4 @@ class _Sweep:
             caches[root.location] = RootCache(root)
         stop = asyncio.Event()
         asyncio.wrap_future(self._stop).add_done_callback(lambda _: stop.set())
-        return (await sweep(config, Scope(totals_only=True), Hooks(stop=stop), caches)).roots[0]
+        return (await sweep(config, self._scope, Hooks(stop=stop), caches)).roots[0]

@@ -29,6 +29,7 @@ PIECE = 4 * 2**20  # bytes
 @dataclass(frozen=True)
 class StoreSettings:
     max_requests_per_second: float | None = None
+    roots: int = 1  # that this process may have open at once
     use_ctime: bool = True
     # For a shard, which must not list the keys of others: whether a listing may cross the gaps
     # between prefixes in this folder.

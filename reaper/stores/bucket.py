@@ -1,5 +1,6 @@
 """What S3 and GCS share: a flat, sorted key space that is read in pages."""
 
+import resource
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
@@ -26,7 +27,7 @@ class BucketStore(Store):
 
     def __init__(self, url: str, settings: StoreSettings) -> None:
         self.bucket, path = split_bucket(canonical(url))
-        limiter = RequestLimiter(AT_ONCE, settings.max_requests_per_second)
+        limiter = RequestLimiter(_at_once(settings.roots), settings.max_requests_per_second)
         super().__init__(f"{scheme_of(url)}://{self.bucket}", path and path + "/", limiter)
         self._settings = settings
         if rate := settings.max_requests_per_second:  # each key counts, so a second's worth at most
@@ -76,6 +77,12 @@ class BucketStore(Store):
     def saw_date(self, header: str | None) -> None:
         if header and (stamp := _parse_date(header)):
             self.clock.saw(stamp)
+
+
+def _at_once(roots: int) -> int:
+    """Of each kind of request. Reads and deletes of all roots take half of the descriptors."""
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return AT_ONCE if files == resource.RLIM_INFINITY else max(2, min(AT_ONCE, files // 4 // roots))
 
 
 @lru_cache(maxsize=4)

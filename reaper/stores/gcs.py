@@ -55,7 +55,7 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
     ) -> bytes:
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
         reply = await self._client.send(method, target, body, headers, limit)
-        self.saw_date(reply.headers.get(b"date", b"").decode(errors="replace"))
+        self.saw_date(reply.date)
         if reply.status >= 300:
             raise refusal(reply.status, reply.body.decode(errors="replace"))
         return reply.body

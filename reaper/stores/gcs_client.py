@@ -2,18 +2,16 @@
 
 import asyncio
 import re
-import ssl
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 import aiohttp
 from gcsfs.core import GCSFileSystem
 from yarl import URL
 
 from reaper.errors import StoreError
-from reaper.stores.bucket import AT_ONCE
-from reaper.stores.connections import Pool, Reply, Server, budget
-from reaper.stores.limiter import Transient, http_error
+from reaper.stores.limiter import IS_RETRY, Transient, http_error
+from reaper.stores.replies import Reply, read_reply
 from reaper.util.text import redact
 
 _CHECK_KEYS = "Check the credentials: GOOGLE_APPLICATION_CREDENTIALS or storage_options"
@@ -33,29 +31,27 @@ class Conflict(StoreError):
 
 
 class Client:
-    """It shares connections with other roots, unless `session_kwargs` ask for aiohttp."""
-
-    _line: Pool | aiohttp.ClientSession
-
     async def connect(self, options: dict[str, Any]) -> None:
         options = options | {"asynchronous": True, "skip_instance_cache": True}
         try:
             self._fs = await asyncio.wait_for(asyncio.to_thread(GCSFileSystem, **options), 60)
-            self._endpoint = urlsplit(self._fs.base.removesuffix("/storage/v1/").rstrip("/"))
-            if settings := self._fs.session_kwargs:
-                connector = aiohttp.TCPConnector(limit=max(4, min(2 * AT_ONCE, budget() // 16)))
-                self._line = aiohttp.ClientSession(**{"connector": connector} | settings)
-            else:
-                origin = self._endpoint._replace(path="").geturl()
-                self._line = Pool.join(Server(origin, 30, 45), ssl.create_default_context)
+            self._endpoint = self._fs.base.removesuffix("/storage/v1/").rstrip("/")
+            self._pooled = self._session(keepalive_timeout=12)
+            self._unpooled = self._session(force_close=True)
         except Exception as error:
             raise StoreError(redact(f"cannot set up GCS: {error!s:.300}. {_CHECK_KEYS}")) from None
 
+    def _session(self, **tuning: Any) -> aiohttp.ClientSession:
+        own = {
+            "connector": aiohttp.TCPConnector(limit=0, **tuning),  # the limiter sets the number
+            "timeout": aiohttp.ClientTimeout(sock_connect=30, sock_read=45),
+            "auto_decompress": False,
+        }
+        return aiohttp.ClientSession(**own | self._fs.session_kwargs)
+
     async def close(self) -> None:
-        if isinstance(self._line, Pool):
-            self._line.leave()
-        else:
-            await self._line.close()
+        await self._pooled.close()
+        await self._unpooled.close()
 
     def target(self, path: str, **query: str) -> str:
         if payer := self._fs.requester_pays:
@@ -71,18 +67,14 @@ class Client:
             self._fs.credentials.apply(headers)
         except Exception as error:
             raise Transient(redact(f"{error!s:.300}. {_CHECK_KEYS}")) from None
+        session = self._unpooled if IS_RETRY.get() else self._pooled
+        url = URL(self._endpoint + target, encoded=True)
+        headers = {"accept-encoding": "identity"} | headers
         try:
-            if isinstance(self._line, Pool):
-                headers["host"] = self._endpoint.netloc
-                path = self._endpoint.path + target
-                return await self._line.send(method, path, headers, body, limit)
-            url = URL(self._endpoint.geturl() + target, encoded=True)
-            async with self._line.request(method, url, data=body or None, headers=headers) as reply:
-                data = bytearray()
-                while len(data) < limit and (chunk := await reply.content.read(limit - len(data))):
-                    data += chunk
-            date = reply.headers.get("Date", "").encode()
-            return Reply(reply.status, {b"date": date}, bytes(data))
+            response = await session.request(
+                method, url, data=body or None, headers=headers, allow_redirects=False
+            )
+            return await read_reply(response, limit)
         except (aiohttp.ClientError, OSError) as error:
             raise Transient(redact(f"{error}. Check the endpoint and the network")) from None
 

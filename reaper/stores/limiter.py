@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
+from contextvars import ContextVar
 from itertools import pairwise
 from os.path import commonprefix
 from typing import Literal, NamedTuple, TypeVar, get_args
@@ -20,6 +21,8 @@ TIMEOUT = 60.0  # for one attempt; far below a lease, so that no delete outlives
 PATIENCE = 120.0  # how long a store may fail every request before it counts as down
 MOST_LANES = 16
 _NO_WAIT = nullcontext()
+# A retry takes a new connection, since after a gateway's fail-over every idle one is dead too.
+IS_RETRY = ContextVar("is_retry", default=False)
 
 
 class Transient(StoreError):
@@ -167,6 +170,7 @@ class RequestLimiter:
                             continue
                         if self._per_second:
                             await self._pace(len(keys) or 1, wait=kind != "write")
+                        IS_RETRY.set(failures > 0)
                         result = await self._once(attempt)
                 except Throttled:
                     refusals += 1

@@ -38,6 +38,7 @@ async def open_scanner(
     refuse_unsafe_root(root.url)
     settings = StoreSettings(
         max_requests_per_second=root.max_requests_per_second,
+        roots=scope.roots,
         use_ctime=root.age_from == "ctime",
         is_undivided=partial(_is_in_one_shard, Layout(root.layout)) if scope.shard_name else None,
         counts_read=CountsRead(root) if root.counts_reads else None,

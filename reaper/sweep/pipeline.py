@@ -7,6 +7,7 @@ goes on.
 import time
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 from reaper.audit.log import new_sweep_id, open_audit_log
 from reaper.config.settings import Config
@@ -35,6 +36,7 @@ async def sweep(
     """
     scope, hooks, sweep_id = scope or Scope(), hooks or Hooks(), new_sweep_id()
     _check(config, scope)
+    scope = replace(scope, roots=max(scope.roots, len(config.roots)))
     mode = Mode.DRY_RUN if config.dry_run or scope.as_of is not None else Mode.DELETE
     async with open_audit_log(
         config.audit_log, config.audit_options, sweep_id, [root.location for root in config.roots]

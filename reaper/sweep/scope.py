@@ -45,6 +45,7 @@ class Scope:
     under: str = ""  # the only folder to list
     filters: Mapping[str, RunFilter] = field(default_factory=dict)  # by root
     totals_only: bool = False  # whether the report can do without each run's result
+    roots: int = 1  # that this process sweeps, and that share its descriptors
 
     def includes(self, layout: Layout, path: str) -> bool:
         """Whether a run is this shard's."""

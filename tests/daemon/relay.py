@@ -19,6 +19,7 @@ class Relay(ThreadingTCPServer):
         self.holding = threading.Event()
         self._port, self._hold, self._released = port, hold, threading.Event()
         self._closed = False
+        self._known = set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -33,7 +34,13 @@ class Relay(ThreadingTCPServer):
     def release(self):
         self._released.set()
 
+    def fail_over(self):
+        """Forget every connection, which its client learns only by using it. Says how many."""
+        forgotten, self._known = self._known, set()
+        return len(forgotten)
+
     def finish_request(self, client, _):
+        self._known.add(client)
         with suppress(OSError), socket.create_connection((LOOPBACK, self._port)) as server:
             threading.Thread(target=self._copy, args=(server, client, None), daemon=True).start()
             self._copy(client, server, self._hold)
@@ -44,7 +51,7 @@ class Relay(ThreadingTCPServer):
                 if hold and hold in data:
                     self.holding.set()
                     self._released.wait()
-                if self._closed:
+                if self._closed or not {source, target} & self._known:
                     break
                 target.sendall(data)
         with suppress(OSError):

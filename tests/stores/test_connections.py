@@ -1,17 +1,16 @@
-"""Replies in each shape that HTTP allows, and many roots within few descriptors."""
+"""Replies in each shape that HTTP allows, a fail-over, and many roots within few descriptors."""
 
 import asyncio
 import json
 import resource
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
 
 import pytest
 
-from reaper.stores import connections
-from reaper.stores.connections import Pool, Server
+from reaper.errors import StoreError
+from reaper.stores import limiter, open_store
+from tests.daemon.relay import Relay
 from tests.support.runs import DAY, manifest, root_table
 
 OK = b"HTTP/1.1 200 OK\r\n"
@@ -24,12 +23,9 @@ async def answered_with(reply, limit=100):
         writer.close()
 
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
-        port = server.sockets[0].getsockname()[1]
-        pool = Pool.join(Server(f"http://127.0.0.1:{port}", 5, 5), None)
-        try:
-            return (await pool.send("GET", "/", {}, b"", limit)).body
-        finally:
-            pool.leave()
+        endpoint = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        async with open_store("s3://bucket/tmp", {"endpoint_url": endpoint}) as store:
+            return await store.read("key", limit - 1)
 
 
 @pytest.mark.parametrize(
@@ -56,32 +52,27 @@ def test_body_is_read_whole_or_up_to_its_limit(reply):
         b"SSH-2.0-OpenSSH\r\n",
     ],
 )
-def test_broken_reply_is_never_a_short_one(reply):
-    with pytest.raises(ConnectionError):
+def test_broken_reply_is_never_a_short_one(reply, monkeypatch):
+    monkeypatch.setattr(limiter, "ATTEMPTS", 1)
+    with pytest.raises(StoreError, match="Check the endpoint and the network"):
         asyncio.run(answered_with(reply))
 
 
-def test_threads_divide_one_budget(sim, monkeypatch):
-    """As in the daemon, where each root has a thread and a loop."""
-    monkeypatch.setattr(connections, "budget", lambda: 20)
-    sim.server.set(latency=0.02)
-    together, opened = Barrier(4), []
-    made = connections._Connection.connection_made
-    monkeypatch.setattr(
-        connections._Connection, "connection_made", lambda *a: (opened.append(1), made(*a))
-    )
+@pytest.mark.parametrize("name", ["sim", "fakegcs"])
+def test_request_outlives_a_fail_over_that_leaves_every_idle_connection_dead(name, request):
+    site = request.getfixturevalue(name)
+    site.put("key", b"data")
+    site.server.set(latency=0.2)
 
-    async def root():
-        pool = Pool.join(Server(sim.server.endpoint, 30, 30), None)
-        together.wait(30)
-        replies = await asyncio.gather(*(pool.send("GET", "/x", {}, b"", 9) for _ in range(50)))
-        together.wait(30)
-        pool.leave()
-        return len(replies)
+    async def read_after_fail_over(gateway):
+        options = site.storage_options | {"endpoint_url": gateway.endpoint}
+        async with open_store(site.url, options) as store:
+            await asyncio.gather(*(store.read("key", 9) for _ in range(60)))
+            assert gateway.fail_over() > 4 * limiter.ATTEMPTS
+            return await store.read("key", 9)
 
-    with ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(lambda _: asyncio.run(root()), range(4))) == [50] * 4
-    assert 4 < len(opened) <= 20
+    with Relay(site.server.port, hold=None) as gateway:
+        assert asyncio.run(read_after_fail_over(gateway)) == b"data"
 
 
 def test_twenty_roots_are_swept_within_1024_descriptors(sim, write_config, tmp_path):

@@ -5,6 +5,7 @@ Control, by POST of JSON to /_sim/<verb>:
             "runs": [[prefix, age_seconds, object_count], ...]}
     remove {"key": key}
     set    any field of the store's knobs
+    secure {"port": port, "pem": path of a key and its certificate}: serve TLS there too
     reset  empty the bucket, the counts and the knobs
     stats  request counts since the last call, and the number of objects left
     keys   every key left
@@ -17,6 +18,7 @@ and no knob affects them.
 import asyncio
 import json
 import re
+import ssl
 import time
 from bisect import bisect_left
 from collections import Counter
@@ -151,6 +153,10 @@ class Simulator:
                 self.fill(**spec)
             case "remove":
                 self.remove(spec["key"])
+            case "secure":
+                tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+                tls.load_cert_chain(spec["pem"])
+                self.secure = asyncio.create_task(self.listen(spec["port"], tls))
             case "keys":
                 return sorted(self.blobs)
             case "dump":
@@ -253,6 +259,6 @@ class Simulator:
         finally:
             writer.close()
 
-    async def listen(self, port: int) -> None:
-        server = await asyncio.start_server(self.serve, "127.0.0.1", port, backlog=2048)
+    async def listen(self, port: int, tls: ssl.SSLContext | None = None) -> None:
+        server = await asyncio.start_server(self.serve, "127.0.0.1", port, backlog=2048, ssl=tls)
         await server.serve_forever()

@@ -52,7 +52,7 @@ class Cursor:
 
     @property
     def moved_at(self) -> float:
-        """The latest move that shows on the way from the root to the folder that was last opened."""
+        """The latest move that shows between the root and the folder that was last opened."""
         return self._trail[-1][3]
 
     def open(self, folder: str, *, create: bool = False) -> int:

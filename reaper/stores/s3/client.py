@@ -21,13 +21,12 @@ from botocore import exceptions, handlers
 from botocore.awsrequest import AWSRequest
 
 from reaper.errors import StoreError
-from reaper.stores.bucket import AT_ONCE
-from reaper.stores.connections import NO_LIMIT, Reply, budget
 from reaper.stores.limiter import Transient
+from reaper.stores.replies import NO_LIMIT, Reply, read_reply
 from reaper.stores.s3 import documents
 from reaper.stores.s3.refusals import CHECK_KEYS, refusal
 from reaper.stores.s3.signature import Signer
-from reaper.stores.s3.transport import Transport, as_text, host_of, send_by_botocore
+from reaper.stores.s3.transport import Request, Transport
 from reaper.util.text import redact
 
 _METHODS = {
@@ -61,7 +60,7 @@ class Client:
     async def connect(self, options: dict[str, Any]) -> None:
         config = {
             "http_session_cls": Transport,
-            "max_pool_connections": max(4, min(2 * AT_ONCE, budget() // 16)),  # behind a proxy
+            "max_pool_connections": 0,  # no queue: the limiter decides how many go at once
             "retries": {"total_max_attempts": 1},  # the limiter retries
             "request_checksum_calculation": "when_required",
             "response_checksum_validation": "when_required",
@@ -159,20 +158,20 @@ class Client:
         target = f"{path}?{query}" if query else path
         if operation == "DeleteObjects":
             target = target.removesuffix("=")  # some servers know only the bare word
-        pool = isinstance(self._http, Transport) and self._http.pool(route.origin)
-        if pool and self._may_sign and route.version == "s3v4":
+        url = route.origin + target
+        if self._may_sign and route.version == "s3v4":
             signer = self._signer
             if not signer or signer.second != int(time.time()):
                 signer = self._signer = await route.new_signer()
             headers = signer.sign(method, path, query, more, body)
-            return await pool.send(method, target, headers, body, limit)
-        request = AWSRequest(method, route.origin + target, {**route.headers, **more}, body)
-        request.context.update(route.context)
-        request.auth_path = None if route.path else f"/{self.bucket}{path}"
-        await route.botocore_signer.sign(operation.removesuffix("Version"), request)
-        if pool and request.url == route.origin + target:
-            return await pool.send(method, target, as_text(request.headers), body, limit)
-        return await send_by_botocore(self._http, request, limit)
+        else:
+            request = AWSRequest(method, url, {**route.headers, **more}, body)
+            request.context.update(route.context)
+            request.auth_path = None if route.path else f"/{self.bucket}{path}"
+            await route.botocore_signer.sign(operation.removesuffix("Version"), request)
+            url, headers = request.url, _as_text(request.headers)
+        response = await self._http.send(Request(method, url, headers, body or None))
+        return await read_reply(response.raw, limit)
 
     async def _find_route(self) -> "_Route":
         """Have botocore prepare a listing, and stop it just before it is signed."""
@@ -208,7 +207,7 @@ class _Route:
     def __init__(self, request: Any, request_signer: Any, signature_version: Any, **_: Any) -> None:
         url, signing = urlsplit(request.url), request.context.get("signing", {})
         self.origin, self.path = f"{url.scheme}://{url.netloc}", url.path.rstrip("/")
-        self.headers = {"host": host_of(self.origin)} | as_text(request.headers)
+        self.headers = {"host": _host_of(self.origin)} | _as_text(request.headers)
         self.context, self.botocore_signer = request.context, request_signer
         self.version = signature_version
         self.region = signing.get("region") or request_signer.region_name
@@ -232,6 +231,16 @@ def content_md5(body: bytes) -> str:
     return base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()
 
 
+def _host_of(origin: str) -> str:
+    """The Host header, as botocore signs it."""
+    scheme, _, host = origin.partition("://")
+    return host.rpartition("@")[2].lower().removesuffix(":443" if scheme == "https" else ":80")
+
+
+def _as_text(headers: Mapping[str, str | bytes]) -> dict[str, str]:
+    return {k.lower(): v.decode() if isinstance(v, bytes) else v for k, v in headers.items()}
+
+
 def _new_session(options: dict[str, Any]) -> Any:
     session = AioSession(**options)
     own = session.get_component("data_loader")
@@ -249,6 +258,9 @@ def _failure(error: Exception) -> StoreError:
         return error
     if isinstance(error, exceptions.NoCredentialsError):
         return StoreError(f"no S3 credentials were found. {CHECK_KEYS}")
+    cause = error.kwargs.get("error") if isinstance(error, exceptions.HTTPClientError) else None
+    if type(cause) is ValueError:  # aiohttp refuses the header
+        return StoreError("a credential or an option has a line break in it. Remove it")
     if isinstance(error, _NETWORK_ERRORS):
         return Transient(redact(f"{error}. Check the endpoint and the network"))
     if isinstance(error, exceptions.ClientError):  # from the renewal of credentials

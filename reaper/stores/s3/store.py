@@ -8,10 +8,10 @@ from typing import Any
 from reaper.errors import Denied, StoreError
 from reaper.stores.base import Guard, StoreSettings
 from reaper.stores.bucket import BucketStore
-from reaper.stores.connections import Reply
 from reaper.stores.entries import Entries, Entry
 from reaper.stores.listing import Page
 from reaper.stores.parts import CanUndelete, HasUploads, Retention, UndeleteTerms, Version
+from reaper.stores.replies import Reply
 from reaper.stores.s3 import documents
 from reaper.stores.s3.client import Client, content_md5
 from reaper.stores.s3.refusals import Absent, Unsupported, refusal
@@ -49,7 +49,7 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
         return reply
 
     def _body(self, reply: Reply) -> bytes:
-        self.saw_date(reply.headers.get(b"date", b"").decode("latin-1"))
+        self.saw_date(reply.date)
         return reply.body
 
     async def page(
