@@ -3,10 +3,12 @@
 import json
 import os
 import time
+import tomllib
 
 import pytest
 
 from tests.support.mounts import tmpfs
+from tests.support.programs import CHECKOUT
 from tests.support.receivers import Webhook
 from tests.support.runs import DAY, sweep_site, verdicts
 
@@ -104,3 +106,18 @@ def test_check_says_which_reads_the_mount_records(
         out = cli("check", "-c", configure(site, count_reads=True, rules=[{"older_than": age}])).out
     [line] = [line for line in out.splitlines() if words in line]
     assert status in line.split()
+
+
+def test_site_policy_keeps_an_environment_and_a_dataset_that_are_only_read(site, clock):
+    in_use = ["ana/env/bin/python", "ana/era5/2020.nc"]
+    unread = ["ana/env/conda-meta/history", "ana/env/lib/old.so", "ana/era5/1990.nc", "ana/job/out"]
+    site.put_many(dict.fromkeys(in_use + unread, b"x"))
+    clock.advance(40 * DAY)
+    for key in in_use:
+        os.utime(site.path / key, (time.time() - DAY, (site.path / key).stat().st_mtime))
+    (sample,) = tomllib.loads((CHECKOUT / "config/scratch.toml").read_text())["roots"]
+    at_once = {k: v for k, v in sample.items() if k not in ("url", "warn_before", "notify")}
+    report = sweep_site(site, **at_once, age_from="ctime", storage_options={})
+    assert [path for path, (outcome, _) in verdicts(report).items() if outcome != "kept"] == [
+        "ana/job"
+    ]
