@@ -21,6 +21,8 @@ PUBLIC = {
 
 class PublishedRoot(Root):
     holds_secrets: ClassVar[bool] = False
+    # The user's own shell, in a run, is no reason to call that run safe.
+    asks_processes: ClassVar[bool] = False
 
     keeps_referenced: bool = False  # whether the sweep asks witnesses that users cannot
     unknown_keys: tuple[str, ...] = ()  # those of a later Reaper, which were left out

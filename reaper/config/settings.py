@@ -2,7 +2,6 @@
 
 import ipaddress
 import os
-from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -35,18 +34,21 @@ def _options(options: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def _texts(value: object, what: str) -> list[str]:
+    """One text stands for a list of one."""
+    items: Any = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(item, str) and item.strip() and "\0" not in item for item in items):
+        raise ValueError(f"it must be a list of {what}, none of them empty")
+    return list(items)
+
+
 def _patterns(value: object) -> list[str]:
-    patterns: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(pattern, str) and pattern.strip() for pattern in patterns):
-        raise ValueError("it must be a list of paths or URLs, none of them empty")
-    return list(patterns)
+    return _texts(value, "paths or URLs")
 
 
 def _trees(value: object) -> list[str]:
     trees = []
-    for path in value if isinstance(value, list | tuple) else [value]:
-        if not isinstance(path, str) or not path.strip() or "\0" in path:
-            raise ValueError("it must be a list of directories, none of them empty")
+    for path in _texts(value, "directories"):
         if scheme_of(path := path.strip().removeprefix("file://")):
             raise ValueError(f'"{redact(path)}" is not on disk, so it holds no links. Remove it')
         # Not resolved here: a link on the way to the tree may be turned while a daemon runs.
@@ -55,10 +57,7 @@ def _trees(value: object) -> list[str]:
 
 
 def _notify_urls(value: object) -> list[str]:
-    urls: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(url, str) for url in urls):
-        raise ValueError("it must be a list of Apprise URLs")
-    return list(dict.fromkeys(map(clean_url, urls)))
+    return list(dict.fromkeys(map(clean_url, _texts(value, "Apprise URLs"))))
 
 
 def _owner_source(text: str) -> str:
@@ -107,6 +106,7 @@ class Root(Policy):
     """A saved plan carries every key but those marked `exclude`. A secret has no `repr` either."""
 
     holds_secrets: ClassVar[bool] = True
+    asks_processes: ClassVar[bool] = True
 
     url: Address = Field(repr=False, exclude=True)
     layout: Annotated[str, AfterValidator(lambda text: Layout(text).text)] = "auto"

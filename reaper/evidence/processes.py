@@ -16,6 +16,7 @@ from reaper.config.settings import Root
 from reaper.evidence.usage import Usage, UsageWitness, note_use
 from reaper.evidence.witness import CheckStatus
 from reaper.model.names import may_hold_marker
+from reaper.model.runs import Run
 from reaper.stores.disk.cursor import ONLY_LOOKING
 from reaper.stores.disk.mounts import RootView, read_mounts
 from reaper.util.tasks import Latest
@@ -43,11 +44,14 @@ class Processes(UsageWitness):
     def begin_sweep(self) -> None:
         self._surveys = Latest(partial(in_thread, _Survey, self.top, self._stuck))
 
+    def concerns(self, run: Run) -> bool:
+        return self.root.is_on_disk and self.root.asks_processes
+
     async def observe(self) -> Usage:
         return (await self._surveys.get()).usage
 
     async def check(self) -> tuple[CheckStatus, str] | None:
-        if not self.is_on_disk:
+        if not self.root.is_on_disk:
             return None
         survey = await self._surveys.get()
         if not survey.listed:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import pwd
 import re
 import shutil
 from asyncio.subprocess import DEVNULL, PIPE
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from reaper.errors import Doubt, Flaw
 from reaper.evidence.witness import CheckStatus, Witness
 from reaper.model.runs import Run
+from reaper.util.users import name_of_uid
 
 TIMEOUT_SECONDS = 60.0
 
@@ -177,10 +177,10 @@ async def require_full_view() -> None:
 
 
 async def _is_operator(uid: int) -> bool:
+    name = name_of_uid(uid)
     try:
-        name = pwd.getpwuid(uid).pw_name
         level = await ask("sacctmgr", "-nP", "show", "user", f"name={name}", "format=AdminLevel")
-    except (KeyError, Doubt):
+    except Doubt:
         return False
     return level.strip() in ("Operator", "Administrator")
 

@@ -13,6 +13,7 @@ from reaper.evidence.slurm import SQUEUE, ask, require_full_view
 from reaper.evidence.usage import Usage, UsageWitness, note_use
 from reaper.evidence.witness import CheckStatus
 from reaper.model.runs import Run
+from reaper.stores.disk.mounts import RootView, read_mounts
 from reaper.util.logs import log
 from reaper.util.threads import each_that_answers, in_thread
 
@@ -36,7 +37,7 @@ class SlurmPaths(UsageWitness):
         self._quiet_until = 0.0
 
     def concerns(self, run: Run) -> bool:
-        return self.root.slurm and self.is_on_disk
+        return self.root.slurm and self.root.is_on_disk
 
     async def observe(self) -> Usage:
         """While Slurm does not answer, its last answer stands."""
@@ -58,15 +59,15 @@ class SlurmPaths(UsageWitness):
             real[path] = os.path.realpath(path)
 
         each_that_answers(resolve, used.keys() - known.keys(), self._stuck)
-        self._real, top = real, self.top
+        self._real, view = real, RootView(self.top, mounts := read_mounts(), mounts)
         usage: Usage = {}
         for path, use in used.items():
-            if real[path].startswith(top) and (inside := real[path][len(top) :]):
+            if inside := view.in_root(real[path]):
                 note_use(usage, inside, f'Slurm job {use} in "{inside}"')
         return usage
 
     async def check(self) -> tuple[CheckStatus, str] | None:
-        if not (self.root.slurm and self.is_on_disk and shutil.which("squeue")):
+        if not (self.root.slurm and self.root.is_on_disk and shutil.which("squeue")):
             return None
         try:
             await ask(*SQUEUE, _FORMAT, timeout=TIMEOUT_SECONDS)

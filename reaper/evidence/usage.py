@@ -1,11 +1,9 @@
 """What the witnesses of use on a disk have in common."""
 
 from dataclasses import replace
-from functools import cached_property
 
 from reaper.evidence.witness import Witness
 from reaper.model.runs import Run
-from reaper.util.urls import scheme_of
 
 Usage = dict[str, str]  # a sentence for each folder of the root in which something is in use
 
@@ -21,17 +19,13 @@ def note_use(usage: Usage, path: str, sentence: str) -> None:
 class UsageWitness(Witness[Usage]):
     """It can only add a reason to keep. What it cannot see is no doubt."""
 
-    @cached_property
-    def is_on_disk(self) -> bool:
-        return not scheme_of(self.root.url)
-
     @property
     def top(self) -> str:
         """The root's absolute path, ending in a slash."""
         return self.root.location.rstrip("/") + "/"
 
     def concerns(self, run: Run) -> bool:
-        return self.is_on_disk
+        return self.root.is_on_disk
 
     def testify(self, seen: Usage, run: Run) -> Run:
         sentence = seen.get(run.place.folder)

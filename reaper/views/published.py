@@ -8,7 +8,6 @@ from typing import Self
 from reaper.config.published import PublishedRoot, parse_policy
 from reaper.config.settings import Root
 from reaper.deleter.recovery import UnfinishedDeletion
-from reaper.evidence.processes import Processes
 from reaper.markers.deadlines import fingerprint, read_deadlines
 from reaper.markers.published import Publication, find_policy
 from reaper.model.budgets import Budget
@@ -39,14 +38,10 @@ class PublishedView:
     @asynccontextmanager
     async def open(self, folders: Sequence[str]) -> AsyncIterator[Scanner]:
         """A scanner for these folders."""
-        cache = RootCache(self.root)
-        # The user's own shell, in a run, is no reason to call that run safe.
-        witnesses = cache.evidence.witnesses
-        witnesses[:] = [one for one in witnesses if not isinstance(one, Processes)]
-        async with open_scanner(self.root, cache, Scope(), self.sweeper) as scanner:
+        async with open_scanner(self.root, RootCache(self.root), Scope(), self.sweeper) as scanner:
             if not self.root.is_on_disk:
                 scanner.store.overlook_above(folders)
-            scanner.links.search.folders = folders  # the sweep publishes what other links keep
+            scanner.links.search_only(folders)  # the sweep publishes what other links keep
             yield scanner
 
     async def judge(

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import tempfile
-import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -308,10 +307,10 @@ def test_look_makes_one_pass_and_downloads_only_what_changed(sim):
     assert kept(source) == {}
 
 
-def test_settled_file_that_is_rewritten_with_its_old_size_and_mtime_is_read_again(tmp_path):
+def test_settled_file_that_is_rewritten_with_its_old_size_and_mtime_is_read_again(tmp_path, clock):
     (path := tmp_path / "a.json").write_text(set_of("/scratch/ctx/run-1/a.nc"))
     before = path.stat()
-    time.sleep(5.1)
+    clock.advance(6)
     source = evidence("/scratch", path)
     assert list(kept(source)) == ["ctx/run-1"]
     path.write_text(set_of("/scratch/ctx/run-2/a.nc"))

@@ -28,7 +28,7 @@ class RootSearch(LinkSearch):
         self, root: Root, store: Store | None = None, folders: Sequence[str] = ("",)
     ) -> None:
         super().__init__(root)
-        self._store, self.folders = store, folders
+        self._store, self._folders = store, folders
         self._named: tuple[str, ...] = ()
         if store and root.max_requests_per_second:
             self.batch = store.batch_size
@@ -42,7 +42,7 @@ class RootSearch(LinkSearch):
             elif top.startswith(real + "/") or self._disk.holds(real):
                 named.append(top)
         self._named = tuple(named)
-        starts = (path[:-1] for path in (*named, *(top + folder for folder in self.folders)))
+        starts = (path[:-1] for path in (*named, *(top + folder for folder in self._folders)))
         return [], {path: path for path in starts}
 
     def _enters(self, directory: str, name: str) -> bool:
@@ -62,8 +62,11 @@ class RootLinks:
 
     def __init__(self, root: Root, store: Store) -> None:
         self._root, self._store, self.are_searched = root, store, root.searches_links
-        self.search = RootSearch(root, store)
-        self._looks = Latest(self.search.look)
+        self.search_only([""])
+
+    def search_only(self, folders: Sequence[str]) -> None:
+        self._search = RootSearch(self._root, self._store, folders)
+        self._looks = Latest(self._search.look)
 
     async def look(self, *, must_be_new: bool = False) -> LinkIndex:
         """Raises Doubt."""
@@ -91,6 +94,6 @@ class RootLinks:
                 if self._root.age_from == "mtime":
                     made = min(made, status.st_mtime)
                 is_users = self._store.owners.is_ordinary(status.st_uid)
-                if is_users and made <= then and not self.search.is_named(link):
+                if is_users and made <= then and not self._search.is_named(link):
                     found.add(link)
         return found

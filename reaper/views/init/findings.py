@@ -16,7 +16,6 @@ from reaper.model.verdicts import Verdict
 from reaper.policy.links import unless_linked
 from reaper.stores import open_store
 from reaper.stores.parts import HasVersions, Retention
-from reaper.util.urls import scheme_of
 
 # The widest search that takes nothing unrecognised.
 WIDEST: dict[str, Any] = {"layout": "**", "kinds": list(BY_NAME), "linked_from": []}
@@ -68,7 +67,7 @@ async def complete(root: Root, survey: RootReport) -> Findings:
             found.referenced = sum(referenced.set_for(run.path) is not None for run in runs)
     except Doubt as doubt:
         found.problems.append(f"no run can go while {doubt}")
-    if not scheme_of(root.url):
+    if root.is_on_disk:
         await _follow_links(root, [result.verdict for result in survey.results], found)
     return found
 
