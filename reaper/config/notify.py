@@ -7,7 +7,9 @@ from reaper.util.text import plain, remember_secrets
 
 OWNER = "{owner}"
 _FIELD = re.compile(r"(?:\{|%7B)\s*(\w+)\s*(?:\}|%7D)", re.IGNORECASE)
-_NAME = r"\w[\w.+-]{0,63}"
+_NAME = r"\w(?:[\w.+-]|(?<=\w)'(?=\w)){0,63}"
+# Apprise's other services read o'neil@example.org as neil@example.org.
+_TAKES_APOSTROPHES = ("mailto", "json", "form", "xml")
 _OWNER = re.compile(rf"({_NAME})(?:@((?:[a-z0-9-]{{1,63}}\.){{1,8}}[a-z]{{2,63}}))?", re.I | re.A)
 
 
@@ -25,6 +27,10 @@ def clean_url(text: str) -> str:
     return _FIELD.sub(OWNER, url)
 
 
+def is_mail(url: str) -> bool:
+    return url.lower().startswith(("mailto:", "mailtos:"))
+
+
 def address(url: str, owner: str | None) -> str | None:
     """`url` with the owner filled in, or None unless the owner is what it expects there.
 
@@ -33,10 +39,12 @@ def address(url: str, owner: str | None) -> str | None:
     if not (found := _OWNER.fullmatch(owner or "")):
         return None
     name, domain = found[1], found[2]
+    if "'" in name and not url.lower().startswith(_TAKES_APOSTROPHES):
+        return None
     if own := re.search(r"\{owner\}(?:@|%40)([\w.-]*)", url):
         if domain and domain.lower() != own[1].lower():
             return None
         return url.replace(OWNER, quote(name))
-    if url.lower().startswith("mailto") and not domain:
+    if is_mail(url) and not domain:
         return None
     return url.replace(OWNER, quote(found[0], safe=""))

@@ -31,12 +31,16 @@ class Verdict:
 class Warned(NamedTuple):
     """A warning that was delivered, and the run as it then was."""
 
-    at: float
+    at: float  # 0 if it is not known
     until: float
     newest: float
     objects: int | None
     owner: str | None
     record: str  # the name of the file that says so
+    whose: str  # which of the run's owners it is for; empty for one who is unknown
+
+    def is_like(self, other: "Warned") -> bool:
+        return (self.newest, self.objects, self.owner) == (other.newest, other.objects, other.owner)
 
     def is_for(self, run: Run) -> bool:
         return (self.newest, self.objects, self.owner) == (run.newest, run.data_objects, run.owner)

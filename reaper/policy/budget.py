@@ -58,6 +58,10 @@ class Account:
     def level(self, holder: str) -> float:
         return self._amount(self._used[holder]).value
 
+    def presses(self, run: Run) -> bool:
+        holder = self.budget.holder(run)
+        return holder is not None and self.level(holder) > self._allowance(holder).low.value
+
     def why(self, run: Run) -> str:
         holder = self.budget.holder(run) or ""
         return f"{self._name(holder)} is over the budget of {self._allowance(holder).high}"
@@ -176,6 +180,10 @@ class BudgetUsage:
         may_go = verdict.reason == "not_expired" and run.measured and not run.paused
         old_enough = after is not None and self._now - run.newest >= after
         return may_go and old_enough and any(account.charges(run) for account in self.accounts)
+
+    def presses(self, run: Run) -> bool:
+        """Whether a budget that charges the run is above its `low`."""
+        return any(account.presses(run) for account in self.accounts)
 
     def choose(self, waiting: Sequence[Verdict]) -> Iterator[tuple[Verdict, str | None]]:
         """Once all is weighed: each of `waiting`, and why a budget takes it, if one does.

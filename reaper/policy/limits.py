@@ -4,17 +4,17 @@ A verdict that neither can change passes at once. The others wait, packed, for t
 A run that waits for its warning counts as gone for the budget, and takes no room under the cap.
 """
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
 from reaper.model.space import Disk, Outside
 from reaper.model.totals import Examples, Volume
-from reaper.model.verdicts import Verdict, Warned, oldest_first
+from reaper.model.verdicts import Verdict, oldest_first
 from reaper.policy.budget import BudgetUsage
 from reaper.policy.judge import unless_paused
-from reaper.policy.waiting import Waiting
+from reaper.policy.waiting import Waiting, Warnings
 from reaper.util.pile import Pile
 from reaper.util.units import plural
 
@@ -26,11 +26,10 @@ class Limits:
         now: float,
         as_of: float | None = None,
         disk: Disk | None = None,
-        warnings: Mapping[str, Warned] | None = None,
+        warnings: Warnings | None = None,
     ) -> None:
-        self._scales = BudgetUsage(policy.budgets, disk, as_of or now)
-        warns = policy.warn_before is not None
-        self._wait = Waiting(policy, warnings or {}, now, as_of) if warns else None
+        self._budgets = BudgetUsage(policy.budgets, disk, as_of or now)
+        self._wait = Waiting(policy, warnings, now, as_of)
         self._cap = policy.max_per_sweep
         # Any number of sweeps may come before the time of a forecast.
         self._in_one_sweep = as_of is None
@@ -44,9 +43,9 @@ class Limits:
         """Those of `verdicts` that are final. A budget evicts none of the paths in `spared`."""
         final = []
         for verdict in map(unless_paused, verdicts):
-            self._scales.weigh(verdict)
-            evictable = self._scales.may_evict(verdict) and verdict.run.path not in spared
-            if self._wait and not evictable:
+            self._budgets.weigh(verdict)
+            evictable = self._budgets.may_evict(verdict) and verdict.run.path not in spared
+            if not evictable:
                 verdict = self._wait.apply(verdict, is_spared=verdict.run.path in spared)
             if evictable or (self._cap and verdict.deletes):
                 self._waiting.add(verdict)
@@ -83,27 +82,27 @@ class Limits:
         if self._too_large.count:
             count, example = plural(self._too_large.count, "run"), self._too_large.first[0]
             found.append(f'{count} can never fit max_per_sweep, such as "{example}". Raise it')
-        return found + [text for account in self._scales.accounts if (text := account.problem())]
+        return found + [text for account in self._budgets.accounts if (text := account.problem())]
 
     def notes(self, outside: Outside | None = None) -> list[str]:
         """Who else holds too much, which by itself fails no sweep."""
-        accounts = self._scales.accounts
+        accounts = self._budgets.accounts
         blamed = [each.blame(outside) for each in accounts if outside and each.blames_outside()]
         return blamed + [note for account in accounts for note in account.notes()]
 
     def blames_outside(self) -> bool:
         """Whether `notes` has something to say of files that are in no run."""
-        return any(account.blames_outside() for account in self._scales.accounts)
+        return any(account.blames_outside() for account in self._budgets.accounts)
 
     def _take(self) -> Verdict | None:
         verdict, self._next = self._next, None
         return verdict or next(self._queue, None)
 
     def _after_budgets(self) -> Iterator[Verdict]:
-        for verdict, why in self._scales.choose(self._waiting):
+        for verdict, why in self._budgets.choose(self._waiting):
             if not verdict.deletes:
                 verdict = verdict.because("over_budget") if why else verdict
-                verdict = self._wait.apply(verdict) if self._wait else verdict
+                verdict = self._wait.apply(verdict, is_pressed=self._budgets.presses(verdict.run))
             if why:
                 verdict = replace(verdict, detail="; ".join(filter(None, (why, verdict.detail))))
             yield verdict
@@ -122,5 +121,5 @@ class Limits:
 
     def _final(self, verdict: Verdict) -> Verdict:
         if not verdict.deletes:
-            self._scales.holds(verdict)
+            self._budgets.holds(verdict)
         return verdict

@@ -1,66 +1,99 @@
 """`warn_before`: no run goes until its owner has had that long to answer."""
 
-from collections.abc import Mapping
+from typing import Protocol
 
-from reaper.model.reasons import Reason
+from reaper.model.reasons import REASONS, Reason
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
 from reaper.model.verdicts import Deadline, Verdict, Warned
 from reaper.policy.judge import horizon, judge, protection
 from reaper.util.units import format_time
+from reaper.util.users import uid_of_name
 
-# After one of these, the run's owner has reason to think that it is safe.
-_VOIDING = (
-    "pinned",
-    "held",
-    "alive",
-    "in_use",
-    "referenced",
-    "too_young",
-    "kept_by_rule",
-    "no_rule",
-)
+
+class Warnings(Protocol):
+    """What a root's owners have been told."""
+
+    @property
+    def is_complete(self) -> bool: ...
+
+    def of(self, run: Run) -> Warned | None:
+        """If each of its owners was warned of the run as it now is."""
+
+    def promised(self, run: Run) -> float:
+        """The latest date that a message gave for any of its data, or 0."""
 
 
 class Waiting:
     """Holds back the runs that are due, and marks those whose owners must be warned."""
 
     def __init__(
-        self, policy: Policy, warnings: Mapping[str, Warned], now: float, as_of: float | None
+        self, policy: Policy, warnings: Warnings | None, now: float, as_of: float | None
     ) -> None:
         self._policy, self._warnings, self._now, self._as_of = policy, warnings, now, as_of
 
-    def apply(self, verdict: Verdict, *, is_spared: bool = False) -> Verdict:
-        """`is_spared` says that `keep_last` will keep the run once it has expired."""
+    def apply(
+        self, verdict: Verdict, *, is_spared: bool = False, is_pressed: bool = False
+    ) -> Verdict:
+        """`is_spared` says that `keep_last` will keep the run once it has expired.
+
+        `is_pressed` says that a budget which may take it is not yet down to its `low`.
+        """
         if not verdict.deletes and verdict.reason != "not_expired":
             return verdict
-        run, then = verdict.run, self._as_of or self._now
-        due = then if verdict.deletes else _expiry(verdict)
-        if warned := self._standing(run):
-            earliest = warned.until
-            detail = f"its owner was warned at {format_time(warned.at)}"
-            detail += f", and has until {format_time(earliest)}" * (earliest > then)
+        run, policy, then = verdict.run, self._policy, self._as_of or self._now
+        promised = self._warnings.promised(run) if self._warnings else 0
+        if policy.warn_before is None:
+            if verdict.deletes and self._warnings and not self._warnings.is_complete:
+                return verdict.because("unreadable", "its owner may have been promised more time")
+            if not promised:
+                return verdict
+        warned = self._standing(run)
+        if is_warned := bool(warned) or policy.warn_before is None:
+            earliest = max(promised, warned.until if warned else 0)
+            detail: str | None = _warned_detail(warned, earliest if earliest > then else None)
         else:
-            earliest, detail = earliest_if_unwarned(run, self._policy, self._now), None
+            earliest, detail = max(promised, earliest_if_unwarned(run, policy, self._now)), None
         if verdict.deletes:
             # Without a warning, only a forecast may count on one that is yet to be sent.
-            waits = earliest > then or not (warned or self._as_of)
-            reason = ("warned" if warned else "unwarned") if waits else verdict.reason
-            return Verdict(run, verdict.state, reason, verdict.rule, detail, earliest, bool(warned))
-        if due is None or is_spared or run.paused or not run.measured:
+            waits = earliest > then or not (is_warned or self._as_of)
+            reason = ("warned" if is_warned else "unwarned") if waits else verdict.reason
+            return Verdict(run, verdict.state, reason, verdict.rule, detail, earliest, is_warned)
+        if is_spared or run.paused or not run.measured:
             return verdict
-        if not warned and due > horizon(self._policy, self._now):
+        due = _expiry(verdict)
+        # A record rounds its times.
+        soon = max(horizon(policy, self._now), earliest + 1 if is_warned else 0)
+        if due is not None and due <= soon:
+            goes_at = max(due, earliest)
+        elif is_warned and is_pressed and earliest > self._now:
+            goes_at = None  # a level that wavers around `high` does not start the wait anew
+        else:
             return verdict
-        detail, goes_at = detail or verdict.detail, max(due, earliest)
-        return Verdict(
-            run, verdict.state, verdict.reason, verdict.rule, detail, goes_at, bool(warned)
-        )
+        detail = detail or verdict.detail
+        return Verdict(run, verdict.state, verdict.reason, verdict.rule, detail, goes_at, is_warned)
 
     def _standing(self, run: Run) -> Warned | None:
-        warned = self._warnings.get(run.path)
-        if warned and warned.is_for(run) and not protection(run, self._policy, self._now):
-            return warned
-        return None
+        warned = self._warnings.of(run) if self._warnings else None
+        return warned if warned and not protection(run, self._policy, self._now) else None
+
+
+def _warned_detail(warned: Warned | None, until: float | None) -> str:
+    when = f" at {format_time(warned.at)}" if warned and warned.at else ""
+    return f"its owner was warned{when}" + (
+        f", and has until {format_time(until)}" if until else ""
+    )
+
+
+def owners_of(run: Run) -> tuple[str, ...]:
+    """All who must be warned of it. An owner who is unknown has no name."""
+    return (run.owner or "",)
+
+
+def is_nameless(run: Run, owner: str) -> bool:
+    """Whether one of its owners is a uid without a name: they have left, or the look-up failed."""
+    is_of_files = owner != run.owner or owner == run.directory_owner
+    return owner.isdigit() and is_of_files and uid_of_name(owner) is None
 
 
 def _expiry(verdict: Verdict) -> float | None:
@@ -78,11 +111,11 @@ def needs_warning(verdict: Verdict) -> bool:
     return verdict.goes_at is not None and not verdict.is_warned and not verdict.deletes
 
 
-def now_warned(verdict: Verdict, warned: Warned) -> Verdict:
+def now_warned(verdict: Verdict, until: float) -> Verdict:
     """Once the warning is delivered and recorded."""
     reason = "warned" if verdict.reason == "unwarned" else verdict.reason
-    detail = f"its owner is now warned, and has until {format_time(warned.until)}"
-    return Verdict(verdict.run, verdict.state, reason, verdict.rule, detail, warned.until, True)
+    detail = f"its owner is now warned, and has until {format_time(until)}"
+    return Verdict(verdict.run, verdict.state, reason, verdict.rule, detail, until, True)
 
 
 def still_unwarned(verdict: Verdict, why: str) -> Verdict:
@@ -91,21 +124,24 @@ def still_unwarned(verdict: Verdict, why: str) -> Verdict:
 
 def voids(verdict: Verdict, warned: Warned) -> bool:
     """Whether a sweep that comes to this verdict must end the run's warning."""
+    run = verdict.run
     if verdict.reason == "unreadable":
         return False
-    if verdict.reason in _VOIDING or verdict.reason == "gone":
+    if REASONS[verdict.reason].voids_warning:
         return True
-    run = verdict.run
+    if run.owner != warned.owner and is_nameless(run, run.owner or ""):
+        warned = warned._replace(owner=run.owner)  # the user directory may only be down
+    elif verdict.reason == "not_expired" and not (verdict.goes_at or verdict.is_warned):
+        return not run.paused  # the pressure on a budget has ended, or the rule has changed
     return not warned.is_for(run) if run.measured else run.newest > warned.newest
 
 
 def deadline_of(verdict: Verdict, warned: Warned | None) -> Deadline | None:
-    """Of a run that stays for now. `warned` is its warning from an earlier sweep."""
-    until = verdict.goes_at if verdict.is_warned else None
-    if warned and warned.is_for(verdict.run):
-        until = warned.until
+    """Of a run that stays for now, and its warning."""
+    if not warned:
+        return None
     is_due = verdict.deletes or verdict.reason in ("warned", "deferred")
-    return None if until is None else Deadline(until, is_due)
+    return Deadline(warned.until, is_due)
 
 
 def as_published(verdict: Verdict, deadline: Deadline, policy: Policy, now: float) -> Verdict:

@@ -128,10 +128,12 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
             partial(self._request, "GET", target, limit=limit, accept_encoding="gzip", **headers)
         )
 
-    async def write(self, key: str, data: bytes, guard: Guard = lambda: None) -> None:
+    async def write(
+        self, key: str, data: bytes, guard: Guard = lambda: None, *, private: bool = False
+    ) -> None:
         if key.startswith(NOTICES):
             await self.refuse_if_locked()
-        await super().write(key, data, guard)
+        await super().write(key, data, guard, private=private)
 
     async def _write(self, key: str, data: bytes) -> None:
         path, name = f"/upload{self._bucket_path}/o", self.prefix + key

@@ -110,7 +110,6 @@ class IsFilesystem(HasFolders):
     """It has a size, and each directory has rights of its own."""
 
     own_uid: int  # of this process's files, as its latest write showed. NFS may squash a uid
-    private: tuple[str, ...] = ()  # the folders whose new files only this user may read
 
     @abstractmethod
     def disk_usage(self) -> Disk: ...

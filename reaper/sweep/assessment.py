@@ -44,8 +44,7 @@ class Assessment:
         # So do those of a context that comes in several batches.
         self._ranks = any(rule.keep_last for rule in root.rules)
         self._contenders: dict[str, list[Run]] = {}  # by group
-        standing = records.warnings.standing if records.warnings else None
-        self.limits = Limits(root, self.now, scope.as_of, self._measure_disk(), standing)
+        self.limits = Limits(root, self.now, scope.as_of, self._measure_disk(), self.warnings)
 
     def _measure_disk(self) -> Disk | None:
         """The filesystem, less what is already on its way out."""

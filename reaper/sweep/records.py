@@ -11,7 +11,7 @@ from reaper.model.verdicts import Verdict
 from reaper.scanner.scan import Scanner
 from reaper.sweep.scope import Mode, Scope
 from reaper.trash.contents import Trash, read_trash
-from reaper.warnings.records import WarningRecords
+from reaper.warnings.known import KnownWarnings
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Records:
     problems: list[str] = field(default_factory=list)
     trash: Trash | None = None  # None if it is not looked into
     lacks_trash: bool = False  # `trash_for` is set, and the store cannot keep one
-    warnings: WarningRecords | None = None
+    warnings: KnownWarnings | None = None
 
     def unfinished(self) -> list[Verdict]:
         """On the runs of the deletions that this sweep is to finish."""
@@ -48,9 +48,7 @@ async def read_records(
     if root.trash_for or (looks and not scope.under):
         records.trash = await read_trash(store, partial(scope.includes, scanner.layout), sweep_id)
         records.problems += records.trash.problems if root.trash_for else []
-    if root.warn_before is not None:
-        records.warnings = WarningRecords(store, root.warn_before)
-        await records.warnings.read(any_author=looks)
+    records.warnings = await KnownWarnings.read(store, root.warn_before, looks=looks)
     return records
 
 

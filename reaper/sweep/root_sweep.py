@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.copies import remove_stale_copies
@@ -18,12 +19,12 @@ from reaper.sweep.assessment import AT_A_TIME, Assessment, Deliver
 from reaper.sweep.dry_run import DryRun
 from reaper.sweep.hooks import Sweep
 from reaper.sweep.notes import STARVED, retention_notes, trash_notes
-from reaper.sweep.publishing import Publisher
+from reaper.sweep.publishing import publish
 from reaper.sweep.results import Results
 from reaper.sweep.scope import Mode
-from reaper.sweep.warning_stage import WarningStage
 from reaper.util.pile import Pile
 from reaper.util.tasks import in_parts, task_group, to_its_end, until_stopped
+from reaper.warnings.stage import WarningStage
 
 Settle = Callable[[], Awaitable[None]] | None  # waits until each run handed on has its result
 SAVE_SECONDS = 3  # for what later sweeps must know of one that is cut off
@@ -49,11 +50,12 @@ class RootSweep:
         self._scanned = False
         for verdict in self._records.waiting:
             results.keep(verdict)
+        assert assessment.warnings
+        shard = self._scope.shard_name
         self._warnings = WarningStage(
-            assessment, self.scanner, self._scope, sweep.audit, results.keep
+            self._root, assessment.warnings, sweep.audit, shard, self._report, results.keep
         )
-        self._publisher = Publisher(assessment, self.scanner.store, self._scope)
-        results.followers += [self._warnings.see, self._publisher.see, self._note_refund]
+        results.followers += [self._warnings.see, self._note_refund]
 
     async def scan_ahead(self) -> RootReport:
         """Scan all of the root, and delete nothing yet. Returns what would go, in totals."""
@@ -82,15 +84,16 @@ class RootSweep:
                 self._report.notes += await retention_notes(self.scanner.store, self._root, totals)
         finally:
             if deletes and stop.is_set():
-                await to_its_end(self._warnings.finish(may_send=False), SAVE_SECONDS)
-        with self._results.catching():
-            if deletes and not stop.is_set():
-                await self._warnings.finish(may_send=True)
-            self._report.notes += self._warnings.notes(dry_run=not deletes)
-        self._end_warnings()
+                await to_its_end(self._warnings.save(), SAVE_SECONDS)
         if deletes and not stop.is_set():
             with self._results.catching():
-                await self._publisher.finish(self._report)
+                is_ours = partial(self._scope.includes, self.scanner.layout)
+                await self._warnings.warn(is_ours if self._assessment.saw_every_run else None)
+            with self._results.catching():
+                await publish(self._assessment, self._scope, self._report)
+                await self._warnings.tell()
+        elif not deletes and self._scope.as_of is None:
+            self._warnings.rehearse()
 
     async def _delete(self) -> None:
         audit, trash = self._sweep.audit, self._records.trash
@@ -167,7 +170,7 @@ class RootSweep:
         for verdict in verdicts:
             if verdict.deletes:
                 going.append(verdict)
-            elif not self._warnings.holds(verdict):
+            elif not self._warnings.takes(verdict):
                 self._results.keep(verdict)
         return going
 
@@ -176,14 +179,9 @@ class RootSweep:
         if result.untouched and self._root.max_per_sweep and result.verdict.reason != "unfinished":
             self._refundable.append(result.verdict.run)
 
-    def _end_warnings(self) -> None:
-        if self._warnings.see in self._results.followers:
-            self._results.followers.remove(self._warnings.see)
-            self._report.problems += self._warnings.close()
-
     def close(self) -> None:
         """Add what the scan learnt to the report, however far the sweep came."""
-        self._end_warnings()
+        self._warnings.close()
         report, summary, records = self._report, self._assessment.summary, self._records
         if self._scanned and not report.problems and not self._scope.filters:
             self._cache.forget_unused()
@@ -191,7 +189,6 @@ class RootSweep:
         report.left_out = list(summary.notes())
         report.passed_over, report.paused = summary.passed_over, summary.paused
         report.passed_over_names = summary.passed_over_names
-        report.notes += records.warnings.notes if records.warnings else []
         report.notes += report.left_out
         if records.trash:
             report.trash = records.trash.volume_after(report.totals)

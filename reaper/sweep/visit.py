@@ -19,7 +19,6 @@ from reaper.sweep.results import Results
 from reaper.sweep.root_sweep import RootSweep
 from reaper.sweep.scope import Mode
 from reaper.util.tasks import task_group, until_stopped
-from reaper.warnings.delivery import Notifier
 from reaper.warnings.health import tell_health
 
 
@@ -81,18 +80,11 @@ class Visit:
                 await self._tell_administrator()
 
     async def _tell_administrator(self) -> None:
-        notifier, report = Notifier(self._root.notify), self.results.report
-        if notifier.has_root_url:
-            self._cache.health = await tell_health(
-                self._sweep.config,
-                self._root,
-                self._opened.scanner.store if self._opened else None,
-                self._sweep.scope.shard_name,
-                notifier,
-                report.troubles(),
-                self._cache.health,
-            )
-            report.problems += notifier.problems()
+        store = self._opened.scanner.store if self._opened else None
+        config, shard, cache = self._sweep.config, self._sweep.scope.shard_name, self._cache
+        cache.health = await tell_health(
+            config, self._root, store, shard, self.results.report, cache.health
+        )
 
     async def save_cache(self) -> None:
         if self._opened:

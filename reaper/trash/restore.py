@@ -18,9 +18,9 @@ from reaper.stores.base import Store
 from reaper.stores.parts import CanRename, CanUndelete
 from reaper.trash.contents import Trash, read_records
 from reaper.trash.from_audit import record_from_audit
+from reaper.util.shell import quoted
 from reaper.util.text import redact
 from reaper.util.urls import canonical, contains, expand, join
-from reaper.warnings.messages import quoted
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from typing import Self
 from reaper.config.published import PublishedRoot, parse_policy
 from reaper.config.settings import Root
 from reaper.deleter.recovery import UnfinishedDeletion
-from reaper.markers.deadlines import fingerprint, read_deadlines
 from reaper.markers.published import Publication, find_policy
 from reaper.model.budgets import Budget
 from reaper.model.runs import Run
@@ -20,6 +19,7 @@ from reaper.sweep.assessment import Assessment
 from reaper.sweep.opening import RootCache, open_scanner
 from reaper.sweep.records import read_notices
 from reaper.sweep.scope import Scope
+from reaper.warnings.deadlines import fingerprint, read_deadlines
 
 
 @dataclass

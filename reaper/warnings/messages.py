@@ -1,105 +1,47 @@
 """The words of every message: short plain text, in which users' names are only ever text."""
 
-import math
-import os
-import re
-import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 from reaper.config.settings import Root
-from reaper.model.runs import Run
+from reaper.util.shell import MARKUP, quoted
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.util.urls import join
 from reaper.warnings.delivery import Message
+from reaper.warnings.summary import MOST_RUNS, Line, Summary
 
-MOST_RUNS = 10  # that one part of a message names
 MOST_PROBLEMS = 5
-# Where a tag, a link or a chat mention could begin. The @ of a mail address is none.
-_MARKUP = re.compile(r"(<|\]|(?<!\w)@|@(?=everyone|here|channel)|@(?![\w-]+\.\w))")
-
-
-class Line(NamedTuple):
-    bytes: int
-    path: str
-    owner: str
-    goes_at: float
-
-
-@dataclass
-class Summary:
-    """Any number of runs: their totals, and the largest."""
-
-    runs: int = 0
-    bytes: int = 0
-    largest: list[Line] = field(default_factory=list)
-    soonest: float = math.inf  # of the times at which they go
-    newest: float = 0
-
-    def add(self, run: Run, goes_at: float = 0) -> None:
-        line = Line(run.bytes, run.path, run.owner or "", goes_at)
-        self.absorb(Summary(1, run.bytes, [line], goes_at, run.newest))
-
-    def absorb(self, other: "Summary") -> None:
-        self.runs, self.bytes = self.runs + other.runs, self.bytes + other.bytes
-        self.soonest, self.newest = min(self.soonest, other.soonest), max(self.newest, other.newest)
-        self.largest = sorted(self.largest + other.largest, key=lambda x: (-x.bytes, x.path))
-        del self.largest[MOST_RUNS:]
-
-    def not_before(self, moment: float) -> None:
-        self.soonest = max(self.soonest, moment)
-        self.largest = [line._replace(goes_at=max(line.goes_at, moment)) for line in self.largest]
-
-    def __str__(self) -> str:
-        return f"{plural(self.runs, 'run')} ({format_size(self.bytes)})"
-
-
-def quoted(text: str) -> str:
-    """`text` as one word for a shell, on one line, and with nothing that a chat would act on."""
-    words = []
-    for is_plain, chars in _stretches(text):
-        if is_plain:
-            words.append(_MARKUP.sub(r"\1''", shlex.quote(chars)))
-        else:
-            words.append("$'" + "".join(f"\\{byte:03o}" for byte in os.fsencode(chars)) + "'")
-    return "".join(words)
-
-
-def _stretches(text: str) -> Iterator[tuple[bool, str]]:
-    return ((key, "".join(chars)) for key, chars in groupby(text, str.isprintable))
-
-
-def warning(root: Root, runs: Summary, owner: str) -> Message:
-    title = f"Reaper will delete {runs} of yours from {_day(runs.soonest)}"
-    return Message(title, "\n".join(_warning_lines(root, runs, owner)))
-
-
-def digest(root: Root, unowned: Summary | None, news: Mapping[str, Summary]) -> Message:
-    """For the whole root. `unowned` are the runs of which this message is the only warning."""
-    parts, heads = [], []
-    if unowned:
-        parts.append(list(_warning_lines(root, unowned, "")))
-        heads.append(f"will delete {unowned} from {_day(unowned.soonest)}")
-    for kind, did in NEWS.items():
-        if runs := news.get(kind):
-            lines = [f"In {quoted(root.location)}, Reaper {did.format(runs)}:", ""]
-            lines += _list(root, runs, with_owner=True)
-            if runs.runs > len(runs.largest):
-                lines += [f"`reaper audit --outcome {kind}` lists all."]
-            parts.append(lines + (["", *_restoring(root, runs)] if kind == "trashed" else []))
-            heads.append(did.format(runs))
-    return Message(f"Reaper {heads[0]}", "\n\n".join("\n".join(part) for part in parts))
-
-
+USUAL_PIN = 30 * 86400
 NEWS = {
     "warned": "warned the owners of {}",
     "trashed": "moved {} to the trash",
     "deleted": "deleted {}",
 }
+OWNERS_NEWS = ("trashed",)
+
+
+class DueRuns(NamedTuple):
+    """What a warning is about."""
+
+    runs: Summary
+    unreachable: Mapping[str, str] = {}  # for the administrator: each of their owners, and why
+
+
+def to(owner: str, root: Root, due: DueRuns | None, news: Mapping[str, Summary]) -> Message:
+    """Without an `owner`, it is for the administrator."""
+    whose, parts, heads = " of yours" if owner else "", [], []
+    if due:
+        heads.append(f"will delete {due.runs}{whose} from {_day(due.runs.soonest)}")
+        parts.append(list(_warning(root, due, owner)))
+    for kind in (kind for kind in NEWS if kind in news):
+        heads.append(NEWS[kind].format(f"{news[kind]}{whose}"))
+        lines = [f"In {quoted(root.location)}, Reaper {heads[-1]}:", ""]
+        parts.append([*lines, *_news(root, kind, news[kind], owner)])
+    if owner and root.contact:
+        parts.append([f"If you have questions, ask {root.contact}"])
+    return Message(f"Reaper {heads[0]}", "\n\n".join("\n".join(part) for part in parts))
 
 
 def health(place: str, problems: Sequence[str]) -> Message:
@@ -107,8 +49,7 @@ def health(place: str, problems: Sequence[str]) -> Message:
     if not problems:
         return Message("Reaper's sweeps work again", f"Sweeps of {quoted(place)} work again.")
     lines = [f"Sweeps of {quoted(place)} have begun to fail:", ""]
-    for problem in problems[:MOST_PROBLEMS]:
-        lines.append("  " + _MARKUP.sub(r"\1 ", printable(redact(problem))[:500]))
+    lines += [f"  {_as_text(problem)}" for problem in problems[:MOST_PROBLEMS]]
     if more := problems[MOST_PROBLEMS:]:
         lines.append(f"  and {len(more):,} more, which the sweep's log lists")
     lines += ["", "The next message about this comes when they work again."]
@@ -116,53 +57,107 @@ def health(place: str, problems: Sequence[str]) -> Message:
 
 
 def trial(root: Root) -> Message:
-    body = f"Messages about {quoted(root.location)} will reach you here. Nothing is being deleted."
-    return Message("A trial message from Reaper", body)
+    """It is as long as a real warning, so that a service which refuses those refuses it too."""
+    now, path = time.time(), "an-example/" + "of-a-run-with-a-long-name-" * 3
+    lines = [Line(0, f"{path}{n}", "", now, now, 86400) for n in range(MOST_RUNS)]
+    example = _warning(root, DueRuns(Summary(len(lines), 0, lines, now, now)), "you")
+    start = [
+        f"Messages about {quoted(root.location)} will reach you here. Nothing is being deleted.",
+        "These runs are made up, to show what a warning looks like.",
+    ]
+    return Message("A trial message from Reaper", "\n".join([*start, "", *example]))
 
 
-def _warning_lines(root: Root, runs: Summary, owner: str) -> Iterator[str]:
-    whose = " of yours" if owner else ""
+def _warning(root: Root, due: DueRuns, owner: str) -> Iterator[str]:
+    runs, whose = due.runs, " of yours" if owner else ""
     yield f"Reaper clears old runs out of {quoted(root.location)}."
     yield f"It will delete {runs}{whose}, from {_moment(runs.soonest)} on:"
     yield ""
-    yield from _list(root, runs, with_owner=not owner)
+    used = "used" if root.counts_reads else "written"
+    causes = [
+        "space is over budget"
+        if line.lifetime is None
+        else f"runs go {format_duration(line.lifetime)} after they were last {used}"
+        for line in runs.largest
+    ]
+    is_mixed = len(set(causes)) > 1
+    for line, cause in zip(runs.largest, causes, strict=True):
+        facts = f"last {used} {_day(line.newest)}, goes after {_moment(line.until)}"
+        yield from _entry(root, line, owner, facts + f", since {cause}" * is_mixed)
+    yield from _rest(runs)
+    yield from () if is_mixed else ("", f"The reason: {causes[0]}.")
+    yield from _stand_in(due.unreachable)
     if owner and root.publishes:
-        yield from ("", "To see all your runs, and when each goes:", "")
-        yield f"  reaper status {quoted(root.location)}"
+        yield from _command("To see all your runs, and when each goes:", _status(root, owner))
     elif runs.runs > len(runs.largest):
-        yield from ("", "To list the rest:", "", "  " + _listing_command(root, runs, owner))
-    yield ""
-    if root.max_hold is None:
-        yield "If they are not needed, do nothing. To keep one for 30 more days:"
-        yield from ("", f"  reaper pin {_url(root, runs.largest[0])} --for 30d")
-    else:
-        yield "If they are not needed, do nothing. Otherwise copy them elsewhere, or pin them."
-        yield f"A pin lasts at most {format_duration(root.max_hold)}:"
-        yield from ("", f"  reaper pin {_url(root, runs.largest[0])}")
+        yield from _command("To list the rest:", _listing_command(root, runs, owner))
+    period = format_duration(min(USUAL_PIN, root.max_hold or USUAL_PIN))
+    pin = f"reaper pin {_url(root, runs.largest[0])} --for {period}"
+    yield from _command(f"If they are not needed, do nothing. To keep one for {period} more:", pin)
+    if root.max_hold is not None:
+        most = format_duration(root.max_hold)
+        yield from ("", f"A pin lasts at most {most}. Copy what must last elsewhere.")
     if root.trash_for is not None:
-        yield ""
-        yield from _restoring(root, runs)
+        stays = f"A deleted run stays in the trash for {format_duration(root.trash_for)}."
+        yield from _command(f"{stays} To bring one back:", _restore(root, runs))
 
 
-def _restoring(root: Root, runs: Summary) -> Iterator[str]:
-    period = format_duration(root.trash_for or 0)
-    yield f"A deleted run stays in the trash for {period}. To bring one back:"
-    yield ""
-    yield f"  reaper restore {_url(root, runs.largest[0])}"
+def _stand_in(unreachable: Mapping[str, str]) -> Iterator[str]:
+    if not unreachable:
+        return
+    yield from ("", "This is their only warning. You get it in place of:", "")
+    for name in sorted(unreachable)[:MOST_RUNS]:
+        why = _as_text(unreachable[name])
+        yield f"  {quoted(name[:100])}: {why}" if name else "  the unknown owners"
+    if (more := len(unreachable) - MOST_RUNS) > 0:
+        yield f"  and {more:,} more, whom `reaper audit --outcome warned` lists"
 
 
-def _list(root: Root, runs: Summary, *, with_owner: bool) -> Iterator[str]:
+def _news(root: Root, kind: str, runs: Summary, owner: str) -> Iterator[str]:
+    when = "in the trash until" if kind == "trashed" else "goes after"
     for line in runs.largest:
-        facts = [format_size(line.bytes)]
-        if with_owner:
-            facts.append(f"of {quoted(line.owner[:100])}" if line.owner else "of no known owner")
-        if line.goes_at:
-            facts.append(f"goes after {_moment(line.goes_at)}")
-        yield f"  {_url(root, line)}"
-        yield f"      {', '.join(facts)}"
+        yield from _entry(root, line, owner, f"{when} {_moment(line.until)}" if line.until else "")
+    yield from _rest(runs)
+    if runs.runs > len(runs.largest) and not owner:
+        yield f"`reaper audit --outcome {kind}` lists all."
+    elif runs.runs > len(runs.largest) and kind == "trashed":
+        yield from _command("To list them all:", f"reaper trash {quoted(root.location)}")
+    if kind == "trashed":
+        yield from _command("To bring one back:", _restore(root, runs))
+
+
+def _entry(root: Root, line: Line, reader: str, fact: str) -> Iterator[str]:
+    whose = ""
+    if not reader:
+        whose = f"of {quoted(line.owner[:100])}" if line.owner else "of no known owner"
+    elif line.owner and line.owner != reader:
+        whose = f"of {quoted(line.owner[:100])}, with files of yours"
+    yield f"  {_url(root, line)}"
+    yield "      " + ", ".join(filter(None, (format_size(line.bytes), whose, fact)))
+
+
+def _rest(runs: Summary) -> Iterator[str]:
     if more := runs.runs - len(runs.largest):
         rest = format_size(runs.bytes - sum(line.bytes for line in runs.largest))
         yield f"  and {plural(more, 'smaller run')} ({rest})"
+
+
+def _command(purpose: str, command: str) -> tuple[str, ...]:
+    return "", purpose, "", f"  {command}"
+
+
+def _restore(root: Root, runs: Summary) -> str:
+    return f"reaper restore {_url(root, runs.largest[0])}"
+
+
+def _status(root: Root, owner: str) -> str:
+    """Where a manifest or a label names the owner, the reader may log in under another name."""
+    who = "" if root.owner_from == "filesystem" else f" --owner {quoted(owner)}"
+    return f"reaper status {quoted(root.location)}{who}"
+
+
+def _as_text(text: str) -> str:
+    return MARKUP.sub(r"\1 ", printable(redact(text))[:500])
 
 
 def _listing_command(root: Root, runs: Summary, owner: str) -> str:

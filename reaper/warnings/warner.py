@@ -1,179 +1,170 @@
-"""Warns owners once a sweep has seen all their runs, and ends the warnings that are void."""
+"""Warns owners once a sweep has seen all their runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from reaper.audit.log import AuditLog
 from reaper.config.settings import Root
-from reaper.model.results import RunResult, run_record
+from reaper.model.results import run_record
 from reaper.model.verdicts import Verdict
-from reaper.policy.waiting import now_warned, still_unwarned, voids
-from reaper.stores.base import Store
+from reaper.policy.waiting import now_warned, reason_to_go, still_unwarned
 from reaper.util.pile import Pile
 from reaper.util.tasks import in_parts
 from reaper.util.units import format_time, plural
-from reaper.warnings import messages, pace
-from reaper.warnings.delivery import Notifier
-from reaper.warnings.digest import Digest
-from reaper.warnings.messages import Summary
+from reaper.warnings import pace
+from reaper.warnings.delivery import Failure, Fault
+from reaper.warnings.messages import DueRuns
+from reaper.warnings.notifier import ADMINISTRATOR, Notifier
+from reaper.warnings.outbox import Outbox
 from reaper.warnings.records import RUNS_IN_RECORD, Delivery, WarningRecords
+from reaper.warnings.summary import Summary
 
-ROOT = ""  # as a recipient: the URLs without {owner}
+Owed = tuple[str, Verdict]  # an owner, and a run of which they have had no warning
 
 
 class Warner:
-    """Each verdict that it is given to `hold` comes back through `keep`, by `close` at the last."""
+    """`add` each run that needs a warning, `warn`, and take them back from `verdicts`."""
 
     def __init__(
-        self,
-        root: Root,
-        store: Store,
-        records: WarningRecords,
-        notifier: Notifier,
-        keep: Callable[[Verdict], None],
-        now: float,
+        self, root: Root, records: WarningRecords, notifier: Notifier, outbox: Outbox, now: float
     ) -> None:
-        self._root, self._store, self._records = root, store, records
-        self._notifier, self._keep, self._now = notifier, keep, now
-        self._wait = root.warn_before or 0
-        self._period = min(pace.DAY, self._wait)
-        # The root comes last, since its message tells of the others.
-        self._held: Pile[tuple[str, Verdict]] = Pile(lambda x: (not x[0], x[0], x[1].run.path))
-        self._summaries: dict[str, Summary] = defaultdict(Summary)
-        self._rest: Iterator[tuple[str, Verdict]] | None = None
-        self._in_hand: list[Verdict] = []
-        self._unseen = set(records.standing)
-        self._told: list[str] = []
+        self._root, self._records, self._notifier, self._outbox = root, records, notifier, outbox
+        self._clock, self._now, self._wait = records.folder.store.clock, now, root.warn_before or 0
+        self._verdicts: Pile[Verdict] = Pile(lambda verdict: verdict.run.path)
+        self._runs: dict[str, Summary] = defaultdict(Summary)  # by owner; "" if that is unknown
+        self._unreachable: dict[str, str] = {}  # why, by owner. The administrator stands in
+        self._why_not: dict[str, str] = {}  # by owner: why they are still not warned
+        self._told: list[Summary] = []
         self.problems: list[str] = []
 
-    def hold(self, verdict: Verdict) -> None:
-        owner = verdict.run.owner or ROOT
-        if owner not in self._summaries and not self._notifier.reaches(owner):
-            owner = ROOT
-        self._held.add((owner, verdict))
-        self._summaries[owner].add(verdict.run, verdict.goes_at or 0)
+    def add(self, verdict: Verdict) -> None:
+        self._verdicts.add(verdict)
+        self._notifier.owners(run := verdict.run)
+        is_evicted = reason_to_go(verdict, self._root, self._now) == "over_budget"
+        lifetime = None if is_evicted or not verdict.rule else verdict.rule.lifetime
+        for name in self._records.unwarned(run):
+            if name not in self._runs and not (name and self._notifier.reaches(name)):
+                self._unreachable[name] = "no URL in notify fits this name"
+            self._runs[name].add(run, verdict.goes_at or 0, lifetime)
 
-    def see(self, result: RunResult) -> None:
-        """Call with each run's result."""
-        if not (warned := self._records.standing.get(result.path)):
-            return
-        run = result.verdict.run
-        is_earlier = result.outcome == "deleted" or (run.measured and run.newest < warned.newest)
-        if is_earlier and not warned.is_for(run):
-            return  # an earlier run of this name: its remains, or in the trash
-        self._unseen.discard(result.path)
-        if result.outcome in ("deleted", "trashed") or voids(result.verdict, warned):
-            self._records.end([result.path])
-
-    def forget_vanished(self, was_listed: Callable[[str], bool]) -> None:
-        self._records.end(filter(was_listed, self._unseen))
-
-    def _recipients(self) -> list[str]:
+    def _is_due(self, runs: Summary) -> bool:
         """A run that is due later is only ever added to a message that must go now."""
-        return [r for r, runs in self._summaries.items() if runs.soonest <= self._now + self._wait]
+        return runs.soonest <= self._now + self._wait
 
-    def rehearse(self) -> list[str]:
+    def _owners_to_warn(self) -> list[str]:
+        due = (name for name, runs in self._runs.items() if self._is_due(runs))
+        return [name for name in due if name not in self._unreachable]
+
+    def _of_unreachable(self) -> Summary:
+        runs = Summary()
+        for name in self._unreachable:
+            runs.absorb(self._runs[name])
+        return runs
+
+    @property
+    def has_work(self) -> bool:
+        return any(map(self._is_due, self._runs.values()))
+
+    def rehearse(self) -> Iterator[str]:
         """The notes of a dry run."""
-        recipients, notes = self._recipients(), []
-        if ROOT in recipients and not self._notifier.has_root_url:
-            recipients.remove(ROOT)
-            notes.append(f"In a real sweep, {self._nobody_to_tell()}.")
-        if recipients:
-            notes.append(f"A real sweep would now warn of {self._tally(recipients)}.")
-        return notes
-
-    def _tally(self, recipients: list[str]) -> str:
-        runs = plural(sum(self._summaries[r].runs for r in recipients), "run")
-        return f"{runs}, in {plural(len(recipients), 'message')}"
+        messages = [self._runs[name] for name in self._owners_to_warn()]
+        if self._is_due(rest := self._of_unreachable()):
+            if self._notifier.has_administrator:
+                messages.append(rest)
+            else:
+                yield f"In a real sweep, {self._nobody_to_tell(rest)}."
+        if messages:
+            yield f"A real sweep would now warn of {_tally(messages)}."
 
     def notes(self) -> list[str]:
-        return [f"Warned of {self._tally(self._told)}."] if self._told else []
+        return [f"Warned of {_tally(self._told)}."] if self._told else []
 
-    async def save_ends(self, sweep: str) -> None:
-        await self._records.save_ends(sweep)
-
-    async def warn(self, sweep: str, shard: str, audit: AuditLog, digest: Digest) -> None:
+    async def warn(self, message_id: str, audit: AuditLog) -> None:
         """Raises StoreError or AuditError."""
-        if not self._records.is_known or not (recipients := set(self._recipients())):
+        turns = {name: n for n, name in enumerate(self._outbox.in_order(self._owners_to_warn()))}
+        owed: Pile[Owed] = Pile(lambda one: (turns[one[0]], one[1].run.path))
+        for one in self._owed_to(turns):
+            owed.add(one)
+        for name, theirs in groupby(owed, key=lambda one: one[0]):
+            if delivery := await self._send(name, DueRuns(self._runs[name]), message_id):
+                self._outbox.note_warned(self._told[-1])
+                await self._record(delivery, theirs, audit)
+        if not self._is_due(runs := self._of_unreachable()):
             return
-        # Whoever is told of a run that cannot be recorded is told again by every sweep.
-        await self._records.probe(sweep)
-        earlier: dict[str, dict[str, float]] = defaultdict(dict)
-        for sent in self._records.sent.values():
-            if sent.message.partition("+")[2] == shard:
-                earlier[sent.recipient][sent.message] = sent.written
-        self._rest = iter(self._held)
-        for recipient, group in groupby(self._rest, key=self._take_in_hand):
-            why, began = None, self._store.clock.time()
-            if recipient in recipients:
-                why = await self._tell(recipient, list(earlier[recipient].values()), digest)
-            delivery = Delivery(f"{sweep}+{shard}", recipient, began, self._store.clock.time())
-            for part in in_parts((verdict for _, verdict in group), RUNS_IN_RECORD):
-                if recipient in recipients and not why:
-                    await self._record(delivery, part, audit)
-                else:
-                    self._give_back([still_unwarned(v, why) if why else v for v in part])
+        if not self._notifier.has_administrator:
+            self.problems.append(self._nobody_to_tell(runs))
+            self._why_not[ADMINISTRATOR] = "there is nobody to warn"
+        elif delivery := await self._send(
+            ADMINISTRATOR, DueRuns(runs, self._unreachable), message_id
+        ):
+            await self._record(delivery, self._owed_to(self._unreachable), audit)
 
-    def _take_in_hand(self, item: tuple[str, Verdict]) -> str:
-        self._in_hand.append(item[1])
-        return item[0]
+    def _owed_to(self, names: Iterable[str]) -> Iterator[Owed]:
+        wanted = set(names)
+        for verdict in self._verdicts:
+            yield from ((n, verdict) for n in self._records.unwarned(verdict.run) if n in wanted)
 
-    def _give_back(self, verdicts: list[Verdict]) -> None:
-        del self._in_hand[: len(verdicts)]
-        for verdict in verdicts:
-            self._keep(verdict)
+    async def _send(self, name: str, due: DueRuns, message_id: str) -> Delivery | None:
+        if self._outbox.has_had_enough(name, pace.period(self._wait)):
+            self._why_not[name] = "its owner has had several messages of late, and is warned later"
+            return None
+        began = self._clock.time()
+        due = due._replace(runs=due.runs.not_before(began + self._wait))
+        if failure := await self._outbox.send(name, due):
+            self._why_not[name] = "no warning could be delivered"
+            if name and failure.fault >= Fault.NOT_FOUND:
+                self._not_found(name, failure)
+            return None
+        self._told.append(due.runs)
+        return Delivery(message_id, name, began, self._clock.time())
 
-    async def _tell(self, recipient: str, earlier: list[float], digest: Digest) -> str | None:
-        """Why no warning was delivered, or None if one was."""
-        runs, now = self._summaries[recipient], self._store.clock.time()
-        if pace.is_too_often(earlier, now, self._period):
-            return "its owner has had several warnings of late, and hears of it in the next"
-        runs.not_before(now + self._wait)
-        if recipient != ROOT:
-            message = messages.warning(self._root, runs, recipient)
-            if delivered := await self._notifier.send(message, recipient):
-                digest.add("warned", runs)
-        elif self._notifier.has_root_url:
-            delivered = await digest.send(unowned=runs)
+    def _not_found(self, name: str, failure: Failure) -> None:
+        leaves_at = self._outbox.leaves_at(name) or 0
+        if failure.fault is Fault.GONE or leaves_at <= self._clock.time():
+            self._unreachable[name] = failure.cause
         else:
-            self.problems.append(self._nobody_to_tell())
-            return "there is nobody to warn"
-        self._told += [recipient] * delivered
-        return None if delivered else "no warning could be delivered"
+            self.problems.append(
+                f"cannot warn {name}: {failure.cause}. If that lasts until "
+                f"{format_time(leaves_at)}, a URL without {{owner}} stands in"
+            )
 
-    async def _record(self, delivery: Delivery, verdicts: list[Verdict], audit: AuditLog) -> None:
-        runs = [(v.run, max(v.goes_at or 0, delivery.ended + self._wait)) for v in verdicts]
-        warnings = await self._records.add(delivery, runs)
-        self._give_back(verdicts := list(map(now_warned, verdicts, warnings)))
-        told = "owner" if delivery.recipient else "root"
-        facts = {"outcome": "warned", "error": None, "told": told}
-        await audit.write(
-            "warning",
-            (
-                run_record(self._root.location, v) | facts | {"goes_at": format_time(w.until)}
-                for v, w in zip(verdicts, warnings, strict=True)
-            ),
-        )
+    async def _record(self, delivery: Delivery, owed: Iterable[Owed], audit: AuditLog) -> None:
+        facts = {"outcome": "warned", "error": None}
+        facts["told"] = "owner" if delivery.recipient else "root"
+        for part in in_parts(owed, RUNS_IN_RECORD):
+            rows = [(name, v, max(v.goes_at or 0, delivery.ended + self._wait)) for name, v in part]
+            await self._records.add(delivery, [(name, v.run, until) for name, v, until in rows])
+            records = (
+                run_record(self._root.location, now_warned(verdict, until))
+                | facts
+                | {"for": name or None, "goes_at": format_time(until)}
+                for name, verdict, until in rows
+            )
+            await audit.write("warning", records)
 
-    async def tidy(self) -> None:
-        """A record stays as long as it limits how often its recipient is told."""
-        if self._records.is_known:
-            before = self._store.clock.time() - self._period
-            await self._records.tidy(before, purge=self._root.purge_versions)
+    def verdicts(self) -> Iterator[Verdict]:
+        """On each run that was added, as it now stands."""
+        for verdict in self._verdicts:
+            if warned := self._records.of(verdict.run):
+                yield now_warned(verdict, warned.until)
+                continue
+            name = self._records.unwarned(verdict.run)[0]
+            why = self._why_not.get(ADMINISTRATOR if name in self._unreachable else name)
+            yield still_unwarned(verdict, why) if why else verdict
 
-    def close(self) -> None:
-        self._give_back(list(self._in_hand))
-        self._rest = self._rest or iter(self._held)
-        for _, verdict in self._rest:
-            self._keep(verdict)
-
-    def _nobody_to_tell(self) -> str:
-        runs = self._summaries[ROOT]
-        some = f'{plural(runs.runs, "run")}, such as "{runs.largest[0].path}"'
+    def _nobody_to_tell(self, runs: Summary) -> str:
+        line = runs.largest[0]
+        some = f'{plural(runs.runs, "run")}, such as "{line.path}"'
         if not self._root.notify:
             return f"nobody can be warned of {some}: a plan holds no notify. Give --config"
+        name = line.owner if line.owner in self._unreachable else min(self._unreachable)
+        why = f'its owner is "{name}", and {self._unreachable[name]}' if name else "it has no owner"
         return (
-            f"nobody can be warned of {some}: its owner is unknown, or does not fit the place of "
-            "{owner} in notify. Add a URL without {owner}, which stands in"
+            f"nobody can be warned of {some}: {why}. Add a URL without {{owner}}, which stands in"
         )
+
+
+def _tally(messages: list[Summary]) -> str:
+    runs = plural(sum(runs.runs for runs in messages), "run")
+    return f"{runs}, in {plural(len(messages), 'message')}"

@@ -7,7 +7,6 @@ import json
 from pathlib import Path
 
 from reaper.config.published import parse_policy
-from reaper.markers.deadlines import fingerprint, parse_deadlines
 from reaper.markers.inventory import read_inventory
 from reaper.markers.manifest import parse_manifest
 from reaper.markers.notice import Notice, NoticeEntry
@@ -16,6 +15,7 @@ from reaper.markers.trash import read_record
 from reaper.model.runs import Manifest, Pin, Place, Run
 from reaper.stores import open_store
 from reaper.util.units import parse_time
+from reaper.warnings.deadlines import fingerprint, parse_deadlines
 from tests.support.runs import DAY, audit_records, run_files, sweep_site
 
 FORMAT_1 = Path(__file__).parents[1] / "samples" / "format-1"

@@ -5,10 +5,11 @@ from collections import Counter
 
 import pytest
 
+from reaper.model.reasons import REASONS
 from reaper.model.verdicts import Warned
 from reaper.policy import reconfirm, waiting
-from reaper.warnings import delivery
 from reaper.warnings import records as warning_records
+from reaper.warnings.notifier import Notifier
 from tests.safety import soak
 from tests.safety.simulation.actors import ACT
 from tests.safety.simulation.loop import Process, current_process
@@ -44,11 +45,12 @@ async def _tidy_every_end(self, written_before, *, purge, honest=Records.tidy):
     await honest(self, written_before, purge=purge)
 
 
+NEVER_VOIDING = {reason: it._replace(voids_warning=False) for reason, it in REASONS.items()}
 MUTANTS = {
     "the wait": (waiting.Waiting, "apply", lambda self, verdict, **_: verdict),
-    "only a delivery counts": (delivery.Notifier, "send", _and_then(delivery.Notifier.send, True)),
+    "only a delivery counts": (Notifier, "send", _and_then(Notifier.send, None)),
     "a write voids": (Warned, "is_for", lambda self, run: True),
-    "a protection voids": (waiting, "_VOIDING", ()),
+    "a protection voids": (waiting, "REASONS", NEVER_VOIDING),
     "an end outlasts its warning": (Records, "tidy", _tidy_every_end),
     "the store dates a record": (Records, "_warnings_in", _trusting),
     "the store's clock ends the wait": (reconfirm, "_still_waits", lambda verdict, now: False),
@@ -64,11 +66,11 @@ def test_each_safeguard_is_needed(safeguard, monkeypatch):
 
 
 class StallAfterTelling(WarnedWorld):
-    async def _deliver(self, url, message):
-        error = await super()._deliver(url, message)
+    async def _deliver(self, url, message, recipient):
+        receipt = await super()._deliver(url, message, recipient)
         if current_process().name == "stalling":
             await asyncio.sleep(3 * ACT)
-        return error
+        return receipt
 
 
 def test_warning_that_is_recorded_after_a_pin_came_and_went_is_given_again():

@@ -1,5 +1,6 @@
 """A mail server and a webhook on loopback, which keep what they are sent."""
 
+import asyncio
 import email
 import email.policy
 import json
@@ -11,10 +12,13 @@ from aiosmtpd.controller import Controller
 
 
 class Mailbox:
-    """`mails` holds each mail's recipients and message. It refuses the addresses in `unknown`."""
+    """`mails` holds each mail's recipients and message.
+
+    It gives the addresses in `refusals` that answer, and takes `delay` seconds to accept a mail.
+    """
 
     def __init__(self):
-        self.mails, self.unknown = [], set()
+        self.mails, self.refusals, self.delay = [], {}, 0
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         self._server = Controller(self, "127.0.0.1", port, server_hostname="localhost")
@@ -29,14 +33,15 @@ class Mailbox:
         self._server.stop()
 
     async def handle_RCPT(self, server, session, envelope, address, options):
-        if address in self.unknown:
-            return "550 no such user"
+        if address in self.refusals:
+            return self.refusals[address]
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         message = email.message_from_bytes(envelope.content, policy=email.policy.default)
         self.mails.append((envelope.rcpt_tos, message))
+        await asyncio.sleep(self.delay)
         return "250 OK"
 
     def take(self):
@@ -48,18 +53,29 @@ class Mailbox:
 
 
 class Webhook:
-    """It answers with `status`, and keeps what it has answered with 200."""
+    """It answers with `status`, or what `answer` gives, and keeps what it has answered with 200.
+
+    A redirect leads to a login page.
+    """
 
     def __init__(self):
         self.posts, self.status = [], 200
+        self.answer = lambda path, document: self.status
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 document = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                if hook.status == 200:
+                if (status := hook.answer(self.path, document)) == 200:
                     hook.posts.append(document | {"path": self.path})
-                self.send_response(hook.status)
+                self.reply(status)
+
+            def do_GET(self):
+                self.reply(200)
+
+            def reply(self, status):
+                self.send_response(status)
+                self.send_header("Location", "/login")
                 self.send_header("Content-Length", "0")
                 self.end_headers()
 

@@ -100,8 +100,9 @@ class Scratch:
         return {path for path in found if (self.root / path).is_dir()} - self.present()
 
     def warned(self):
-        """The text of each user's mail since the last call."""
+        """The text of each user's warning since the last call."""
         mails, self._mail.mails = self._mail.mails, []
+        mails = [(to, mail) for to, mail in mails if "will delete" in mail["Subject"]]
         to_users = [(to.partition("@")[0], mail) for (to,), mail in mails if "admins@" not in to]
         assert len(dict(to_users)) == len(to_users)
         return {user: mail.get_content() for user, mail in to_users}

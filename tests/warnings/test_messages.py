@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -13,8 +14,9 @@ from reaper.config.notify import address
 from reaper.config.settings import Root
 from reaper.errors import ConfigError
 from reaper.util.schema import validate
-from reaper.warnings.messages import quoted
-from tests.support.runs import sweep_site, verdicts
+from reaper.util.shell import quoted
+from reaper.util.units import format_time
+from tests.support.runs import DAY, sweep_site, verdicts
 from tests.warnings.warning_helpers import let_pass, sweep
 
 NAMES = ["it's $(a) `b`", "<!channel> @everyone", "[a](b)", "a\nb\x1b", "\udcff", "é", "a@b.org"]
@@ -38,6 +40,7 @@ def test_a_name_reaches_a_shell_whole_and_a_chat_as_text(name):
         ("mailto://h?to={owner}", "ana@b.org,eve@c.org", None),
         ("json://h/{owner}", "../admin", None),
         ("json://h/{owner}", "ana\n", None),
+        ("sendgrid://key:a@b.org/{owner}@b.org", "o'neil", None),
     ],
 )
 def test_an_owner_fills_a_url_only_where_it_fits(url, owner, filled):
@@ -197,3 +200,28 @@ def test_no_part_of_a_url_reaches_the_log_of_libraries(disk, put, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [logging.StreamHandler(log := io.StringIO())])
     report = sweep(disk, "json://127.0.0.1:9/x?method=hunter2secret")
     assert report.problems and "hunter2" not in (log.getvalue() + str(report.problems)).lower()
+
+
+def test_a_warning_says_why_since_when_and_whom_to_ask(disk, put, mail):
+    put(disk, "old", 9, owner="ana")
+    sweep(disk, mail, contact="help@example.org")
+    text = mail.take()["ana@example.org"]
+    assert f"last written {format_time(time.time() - 9 * DAY)[:10]}, goes after" in text
+    assert "runs go 7d after they were last written" in text and "ask help@example.org" in text
+
+
+def test_owners_hear_of_the_trash_once_a_day(disk, put, mail, cli, clock):
+    def trash(*names):
+        for name in names:
+            put(disk, name, 9, owner="ana")
+        assert sweep_site(disk, "7d", notify=[mail.url], trash_for="7d").ok
+        return mail.take().get("ana@example.org")
+
+    text = trash("first")
+    assert "moved 1 run" in text and "in the trash until" in text
+    assert trash("second") is None and trash("third") is None
+    clock.advance(DAY)
+    text = trash()
+    assert "moved 2 runs" in text and "/first" not in text and trash() is None
+    (command,) = re.findall("(?m)^  reaper (restore .*)", text)
+    assert cli(*shlex.split(command)).code == 0

@@ -18,13 +18,21 @@ from reaper.stores import open_store
 from reaper.sweep.scope import Scope
 from reaper.util.units import parse_time
 from reaper.warnings import delivery
-from reaper.warnings.records import WarningRecords
+from reaper.warnings.known import KnownWarnings
 from tests.support.daemons import Daemon
 from tests.support.runs import DAY, audit_records, root_table, run_files, sweep_site, verdicts
-from tests.warnings.warning_helpers import WARNED, let_pass, records, sweep
+from tests.warnings.warning_helpers import (
+    GOES,
+    UNWARNED,
+    WAITS,
+    WARNED,
+    YOUNG,
+    let_pass,
+    records,
+    sweep,
+)
 
-WAITS, UNWARNED, GOES = ("kept", "warned"), ("kept", "unwarned"), ("deleted", "expired")
-YOUNG = ("kept", "not_expired")
+OWN = (WARNED, ".reaper-policy.warned.json")
 
 
 @pytest.mark.parametrize("site", ["disk", "sim", "fakegcs"], indirect=True)
@@ -37,9 +45,9 @@ def test_a_run_goes_only_after_its_owner_has_had_the_time(site, put, mail, state
     waiting = {"old": WAITS, "bens": WAITS, "soon": YOUNG, "young": YOUNG}
 
     report = sweep(site, mail)
-    assert report.ok and verdicts(report) == waiting
+    assert not report.troubles() and verdicts(report) == waiting
     assert report.notes == ["Warned of 3 runs, in 2 messages."]
-    assert {k: v for k, v in site.snapshot().items() if not k.startswith(WARNED)} == before
+    assert {k: v for k, v in site.snapshot().items() if not k.startswith(OWN)} == before
     texts = mail.take()
     assert texts.keys() == {"ana@example.org", "ben@example.org"}
     named = [n for n in waiting if f"{site.url}/{n}\n" in texts["ana@example.org"]]
@@ -56,7 +64,7 @@ def test_a_run_goes_only_after_its_owner_has_had_the_time(site, put, mail, state
     assert len(records(site, "sent-")) == 1
     for key in run_files("soon"):
         site.remove(key)
-    assert sweep(site, mail).ok and not records(site)
+    assert sweep(site, mail).ok and not any(key.startswith(OWN) for key in site.snapshot())
 
 
 def test_a_real_wait_on_a_real_server(minio, mail):
@@ -158,12 +166,12 @@ def test_shards_leave_each_others_warnings_alone(disk, put, hook):
 def test_a_refused_address_keeps_its_runs_and_no_others(disk, put, mail, hook):
     put(disk, "anas", 9, owner="ana")
     put(disk, "bens", 9, owner="ben")
-    mail.unknown = {"ana@example.org"}
+    mail.refusals = {"ana@example.org": "451 4.3.0 try again later"}
     report = sweep(disk, mail, hook)
     assert verdicts(report) == {"anas": UNWARNED, "bens": WAITS}
     assert "notify[0] (mailto) did not take 1 of its messages (to ana" in report.problems[0]
     let_pass(disk, 4)
-    mail.unknown = set()
+    mail.refusals = {}
     assert verdicts(sweep(disk, mail, hook)) == {"anas": WAITS, "bens": GOES}
 
 
@@ -178,7 +186,7 @@ def test_a_mail_server_that_hangs_is_given_up_on(disk, put, monkeypatch):
         silent.setblocking(False)
         with pytest.raises(BlockingIOError):
             silent.accept()
-    assert set(verdicts(report).values()) == {UNWARNED} and not records(disk)
+    assert set(verdicts(report).values()) == {UNWARNED} and not records(disk, "sent-")
     assert "did not take 5 of its messages (to a: no answer within 1 s)" in report.problems[0]
 
 
@@ -268,8 +276,8 @@ def test_stored_records_still_open(disk):
 
     async def read():
         async with open_store(disk.url) as store:
-            await (found := WarningRecords(store, DAY)).read()
-        return {path: (w.newest, w.objects, w.owner) for path, w in found.standing.items()}
+            found = (await KnownWarnings.read(store, DAY, looks=False)).own
+        return {path: (w.newest, w.objects, w.owner) for path, (w,) in found.standing.items()}
 
     assert asyncio.run(read()) == {"ctx/run-1": (1795000000, 2000, "ana")}
 
@@ -278,7 +286,7 @@ def test_stored_records_still_open(disk):
 def test_the_samples_warn_and_keep_a_trash(name):
     roots = load_config(Path(__file__).parents[2] / "config" / f"{name}.toml").roots
     (root,) = [root for root in roots if root.warn_before and root.trash_for]
-    assert [delivery.fault_in(url.replace("{owner}", "ana")) for url in root.notify] == [None] * 2
+    assert [delivery.is_valid(url) for url in root.notify] == [True] * 2
 
 
 def test_a_daemon_warns_waits_and_deletes(disk, put, mail, tmp_path):

@@ -1,6 +1,7 @@
 """What the tests of warnings share."""
 
 import json
+import os
 
 import pytest
 
@@ -9,6 +10,9 @@ from tests.support.receivers import Mailbox, Webhook
 from tests.support.runs import DAY, sweep_site
 
 WARNED = ".reaper-warned/"
+WAITS, UNWARNED, GOES = ("kept", "warned"), ("kept", "unwarned"), ("deleted", "expired")
+YOUNG = ("kept", "not_expired")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount, or give files away")
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ async def _point_to_root(found: "Contents") -> None:
     """A user may well name their own directory, whose trash is that of the root."""
     from reaper.stores import open_store
     from reaper.trash.contents import holder_above
-    from reaper.warnings.messages import quoted
+    from reaper.util.shell import quoted
 
     if not found.runs() and not found.trash.problems:
         async with open_store(found.root.location, found.root.storage_options) as store:

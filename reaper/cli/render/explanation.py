@@ -9,12 +9,12 @@ from reaper.config.published import PublishedRoot
 from reaper.model.reasons import REASONS
 from reaper.model.results import RunResult
 from reaper.policy.forecast import forecast
+from reaper.util.shell import quoted
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.util.urls import join
 from reaper.views.explain import Explanation
 from reaper.views.words import when_it_goes
-from reaper.warnings.messages import quoted
 
 _STATES = {
     "unknown": "unknown (it has no manifest)",

@@ -8,12 +8,12 @@ from reaper.cli.render.summary import print_json
 from reaper.cli.render.tables import table
 from reaper.model.reasons import REASONS
 from reaper.model.results import run_record
+from reaper.util.shell import quoted
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.util.urls import join
 from reaper.views.status import Fate, Share, Status
 from reaper.views.words import minute, when_it_goes
-from reaper.warnings.messages import quoted
 
 MOST_RUNS, MOST_TRASHED, MOST_NOTES = 6, 3, 3
 USUAL_PIN = 30 * 86400

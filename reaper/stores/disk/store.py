@@ -175,7 +175,6 @@ class DiskStore(CanRename, IsFilesystem):
         return await self._in_thread(f"read {key}", fetch)
 
     async def _write(self, key: str, data: bytes, *, private: bool = False) -> None:
-        private |= split(key)[0] in self.private
         put = partial(writing.put, self._top, key, data, private=private, shared=self._shared)
         try:
             status = await asyncio.to_thread(put)

@@ -8,11 +8,11 @@ from reaper.model.rules import Policy
 from reaper.model.runs import Run
 from reaper.policy.forecast import forecast
 from reaper.sweep.trash import Contents
+from reaper.util.shell import quoted
 from reaper.util.text import printable, redact
 from reaper.util.urls import join
 from reaper.views.du import context_of
 from reaper.views.words import minute, when_it_goes
-from reaper.warnings.messages import quoted
 
 
 class PageRow(NamedTuple):

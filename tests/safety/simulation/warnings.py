@@ -18,6 +18,7 @@ from reaper.util.logs import log
 from reaper.util.schema import validate
 from reaper.util.units import format_time
 from reaper.warnings import delivery
+from reaper.warnings.delivery import Failure, Fault, Receipt
 from tests.safety.simulation.actors import ACT, URL
 from tests.safety.simulation.bucket import Bucket
 from tests.safety.simulation.loop import Process, current_process
@@ -96,9 +97,9 @@ class WarnedWorld(Stage):
             await asyncio.sleep(ACT)
             self.bucket.blobs.pop(f"{ROOT}{run}/.reaper-keep", None)
 
-    async def _deliver(self, url: str, message: delivery.Message) -> str | None:
+    async def _deliver(self, url: str, message: delivery.Message, recipient: str) -> Receipt:
         """A message is a request like any other, which may be lost, or arrive unacknowledged."""
-        process, recipient = current_process(), url.removeprefix(POST)
+        process = current_process()
         self.breaches += ["a dry run sent a message"] * (not process.may_write)
 
         def arrive() -> None:
@@ -116,8 +117,9 @@ class WarnedWorld(Stage):
                 await self.bucket.network.send(f"tell {recipient}", arrive, change=True)
         except (ReaperError, TimeoutError) as error:
             self.bucket.counts["deliveries failed"] += 1
-            return repr(error)
-        return None
+            fault = Fault.SILENT if isinstance(error, TimeoutError) else Fault.REFUSED
+            return Receipt(Failure(fault, repr(error)))
+        return Receipt()
 
     def written(self, process: Process, key: str, data: bytes) -> None:
         if not process.may_write and not key.startswith(AUDIT):

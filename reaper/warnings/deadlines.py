@@ -1,0 +1,83 @@
+"""The times that warnings gave, for all who may not read the records. The file names no run."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+
+from reaper.errors import StoreError
+from reaper.markers.documents import parse_object
+from reaper.markers.published import Publication, authors
+from reaper.model.names import PUBLISHED
+from reaper.model.runs import Run
+from reaper.model.verdicts import Deadline
+from reaper.stores.base import Store
+from reaper.util.units import format_time, parse_time
+
+DEADLINES = PUBLISHED + "warned"  # starts the name of each shard's file
+MAX_DEADLINES_BYTES = 256 * 2**20
+
+
+def fingerprint(run: Run) -> str:
+    """Stands for a run as it now is. Only someone who can list the run can work it out."""
+    seed = f"{run.path}\n{run.newest:.6f}\n{run.data_objects}"
+    return hashlib.sha256(seed.encode(errors="surrogateescape")).hexdigest()[:24]
+
+
+def encode_deadlines(deadlines: Mapping[str, Deadline]) -> bytes:
+    runs = {
+        key: {"until": format_time(one.until, "microseconds"), "due": one.is_due}
+        for key, one in sorted(deadlines.items())
+    }
+    return json.dumps({"format": 1, "runs": runs}).encode() + b"\n"
+
+
+def parse_deadlines(data: bytes | None) -> dict[str, Deadline]:
+    """By fingerprint. Empty for a damaged file, which the next sweep replaces."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        rows = parse_object(data or b"")["runs"].items()
+        return {key: Deadline(parse_time(row["until"]), bool(row["due"])) for key, row in rows}
+    return {}
+
+
+async def read_deadlines(publication: Publication) -> dict[str, Deadline]:
+    """Those of every shard, if they are by the author of the rules. Raises Doubt."""
+    found = (await authors(publication.root)).items()
+    keys = [k for k, author in found if k.startswith(DEADLINES) and author == publication.author]
+    return await _read(publication.root, keys)
+
+
+async def deadlines_since(store: Store, time: float) -> dict[str, Deadline] | None:
+    """Anyone's. None unless some were written at or after `time`. Raises Doubt."""
+    files = list((await store.level(DEADLINES)).files.rows())
+    if not any(file.time >= time for file in files):
+        return None
+    return await _read(store, [file.key for file in files])
+
+
+async def _read(store: Store, keys: list[str]) -> dict[str, Deadline]:
+    found: dict[str, Deadline] = {}
+    for key in keys:
+        found |= parse_deadlines(await store.read(key, MAX_DEADLINES_BYTES))
+    return found
+
+
+async def write_deadlines(
+    store: Store, shard: str, deadlines: dict[str, Deadline] | None, *, are_all: bool
+) -> None:
+    """None removes the file. Unless they `are_all`, the earlier ones stay. Raises StoreError."""
+    key = f"{DEADLINES}{shard and '-' + shard}.json"
+    listing = await store.level(key)
+    is_there = any(entry.key == key for entry in store.owners.split(listing.files)[0])
+    if deadlines is None:
+        return await store.remove(key) if is_there else None
+    if key + "/" in listing.folders:
+        raise NameTaken(f"a folder has the name {key}. Remove that")
+    old = await store.read(key, MAX_DEADLINES_BYTES) if is_there else None
+    if (data := encode_deadlines(({} if are_all else parse_deadlines(old)) | deadlines)) != old:
+        await store.write(key, data)
+    return None
+
+
+class NameTaken(StoreError):
+    """Any user can cause it, so it fails no sweep."""

@@ -1,0 +1,97 @@
+"""What a root's owners have been told, as every sweep and every look finds it."""
+
+from collections.abc import Iterator
+
+from reaper.errors import Denied, Doubt
+from reaper.model.names import WARNED
+from reaper.model.runs import Run
+from reaper.model.verdicts import Deadline, Warned
+from reaper.stores.base import Store
+from reaper.stores.entries import Entry
+from reaper.util.paths import folders_above
+from reaper.util.units import plural
+from reaper.util.urls import join
+from reaper.warnings.deadlines import deadlines_since, fingerprint
+from reaper.warnings.folder import Folder
+from reaper.warnings.records import WarningRecords
+
+
+class KnownWarnings:
+    """Only the sweeper's own warning lets a run go. Anyone's can make it wait."""
+
+    def __init__(self, store: Store, warn_before: float | None) -> None:
+        self._folder, self._warn_before = Folder(store), warn_before
+        self.own = WarningRecords(self._folder, warn_before)
+        self._others = WarningRecords(self._folder, warn_before)
+        self._deadlines: dict[str, Deadline] = {}  # in place of others' records that are private
+        self._dates: dict[str, float] = {}  # by folder: the latest that was given for it
+        self._dates_inside: dict[str, float] = {}  # and for any run in it
+        self.is_complete = True
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+
+    @classmethod
+    async def read(cls, store: Store, warn_before: float | None, *, looks: bool) -> "KnownWarnings":
+        """It `looks` if nothing follows from its verdicts."""
+        known = cls(store, warn_before)
+        try:
+            await known._read(heeds_others=looks or warn_before is None)
+        except Doubt as error:
+            known.own.standing.clear()
+            known.is_complete = False
+            known.problems.append(f"cannot tell who has been warned: {error}")
+        if looks and warn_before is None:
+            known.is_complete, known.problems = True, []
+        return known
+
+    async def _read(self, *, heeds_others: bool) -> None:
+        own, foreign = await self._folder.files()
+        await self.own.read(own)
+        if heeds_others:
+            await self._read_others(foreign)
+        elif foreign:
+            self.notes.append(
+                f"Ignored {plural(len(foreign), 'file')} of another user in {WARNED}, such as "
+                f'"{foreign[0].key}". Only the sweeping user\'s own records count.'
+            )
+        self.problems += self._malformed()
+        # Under `warn_before`, a new warning makes up for one that is lost.
+        self.is_complete = not self.problems or self._warn_before is not None
+        for records in self.own, self._others:
+            for path, some in records.standing.items():
+                until = max(self._dates.get(path + "/", 0), *(warned.until for warned in some))
+                self._dates[path + "/"] = until
+                for folder in folders_above(path):
+                    self._dates_inside[folder] = max(until, self._dates_inside.get(folder, 0))
+
+    async def _read_others(self, entries: list[Entry]) -> None:
+        try:
+            await self._others.read(entries)
+        except Denied:
+            if not (times := [entry.time for entry in entries if entry.key.startswith("sent-")]):
+                return
+            if (found := await deadlines_since(self._folder.store, max(times))) is None:
+                raise
+            self._deadlines = found
+
+    def _malformed(self) -> Iterator[str]:
+        remedy = "Its runs are warned of again. Remove it after this sweep"
+        if self._warn_before is None:
+            remedy = "No run goes while it may have promised more time. Remove it"
+        for name, why in (self.own.malformed | self._others.malformed).items():
+            yield f"cannot use {join(self._folder.store.url, WARNED + name)}: {why}. {remedy}"
+
+    def of(self, run: Run) -> Warned | None:
+        if warned := self.own.of(run) or self._others.of(run):
+            return warned
+        if self._deadlines and (deadline := self._deadlines.get(fingerprint(run))):
+            return Warned(0, deadline.until, run.newest, run.data_objects, run.owner, "", "")
+        return None
+
+    def promised(self, run: Run) -> float:
+        """Also under another layout, where a message named a part of the run, or more than it."""
+        if not self._dates:
+            return warned.until if (warned := self.of(run)) else 0
+        around = (self._dates.get(folder, 0) for folder in folders_above(run.place.folder))
+        own = warned.until if self._deadlines and (warned := self.of(run)) else 0
+        return max(own, self._dates_inside.get(run.place.folder, 0), *around)
