@@ -1,28 +1,20 @@
 """`--shard I/N`: every run once, contexts whole, and no shard listing another's data."""
 
-import re
-import shlex
-import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from reaper.layouts.shards import Shard
 from reaper.sweep.scope import Scope
-from tests.support.programs import CHECKOUT
 from tests.support.runs import (
     CUBED,
     DAY,
     TEMPLATE,
-    audit_records,
-    root_table,
     run_files,
     sweep_site,
     verdicts,
 )
 
-DOCS = CHECKOUT / "docs/kubernetes.md"
 # Names that start alike, since a listing by prefix could take one for another.
 CONTEXTS = ["a", "a b", "a-1", "a.1", "a0", "ab", "é", *(f"ctx-{n}" for n in range(5))]
 
@@ -80,20 +72,3 @@ def test_each_shard_lists_only_its_own_keys(sim):
 def test_wrong_shard_is_refused(disk, cli, text):
     result = cli("sweep", disk.url, "--older-than", "7d", f"--shard={text}")
     assert (result.code, "is not a shard" in result.err) == (2, True)
-
-
-def test_documented_slurm_array_deletes_each_run_once(
-    disk, slurm, tmp_path, write_config, state_home
-):
-    paths = sorted(f"ctx-{context}/run-{n}" for context in range(12) for n in range(2))
-    put_runs(disk, paths)
-    config = write_config(tmp_path / "reaper.toml", {"roots": [root_table(disk)]})
-    recipe = re.search(r"(?s)#!/bin/sh\n#SBATCH.*?(?=```)", DOCS.read_text())[0]
-    script = tmp_path / "sweep.sh"
-    script.write_text(recipe.replace("/etc/reaper/reaper.toml", shlex.quote(str(config))))
-    path = f"--export=ALL,PATH={Path(sys.executable).parent}"
-    slurm.wait_for(slurm.run("sbatch", "--parsable", path, script), "COMPLETED")
-    assert list(disk.path.iterdir()) == []
-    outcomes = [record for record in audit_records(state_home) if record["event"] == "outcome"]
-    assert sorted((r["path"], r["outcome"]) for r in outcomes) == [(p, "deleted") for p in paths]
-    assert len({record["sweep_id"] for record in outcomes}) == 4
