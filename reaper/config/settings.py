@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from reaper.config.notify import clean_url
 from reaper.config.schedule import parse_schedule, parse_timezone
 from reaper.errors import ConfigError
-from reaper.layouts.kinds import DEFAULT_KINDS, parse_kinds
+from reaper.kinds.catalog import DEFAULT_KINDS, parse_kinds
 from reaper.layouts.template import Layout
 from reaper.model.rules import Policy
 from reaper.util.schema import Count, Duration, Settings, fold

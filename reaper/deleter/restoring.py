@@ -13,7 +13,7 @@ from contextlib import suppress
 from reaper.deleter.erase import prune
 from reaper.deleter.old_versions import match_versions
 from reaper.errors import Denied, Doubt, NoRoom, RestoreError, StoreError
-from reaper.layouts.kinds import METADATA_FILES
+from reaper.kinds.wholes import METADATA_FILES
 from reaper.markers.documents import MAX_MARKER_BYTES, parse_object
 from reaper.markers.inventory import Inventory, is_content, read_inventory
 from reaper.markers.notice import current_notices

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Self
 
-from reaper.layouts.kinds import METADATA_FILES
+from reaper.kinds.wholes import METADATA_FILES
 from reaper.model.names import MANIFEST
 from reaper.stores.entries import Entries, Entry
 

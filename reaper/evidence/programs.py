@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from reaper.errors import Doubt
 from reaper.evidence.witness import Witness
-from reaper.layouts.kind import LifeTest
-from reaper.layouts.kinds import BY_NAME
+from reaper.kinds.catalog import SHIPPED
+from reaper.kinds.life import LifeTest, life_test
 from reaper.model.runs import Run
 from reaper.stores.disk.cursor import Cursor, split
 from reaper.util.threads import in_thread
@@ -22,7 +22,7 @@ class Programs(Witness[dict[str, LifeTest]]):
 
     async def observe(self) -> dict[str, LifeTest]:
         def look() -> dict[str, LifeTest]:
-            return {name: test for name in self.root.kinds if (test := BY_NAME[name].life_test())}
+            return {name: test for name in self.root.kinds if (test := life_test(SHIPPED[name][0]))}
 
         try:
             return await in_thread(look, timeout=WAIT_SECONDS)

@@ -1,1 +1,1 @@
-"""Which directories are runs: templates, and a file for each kind of run."""
+"""Which directories are runs. `walk.py` decides that, for every layout."""

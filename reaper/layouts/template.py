@@ -1,11 +1,9 @@
-"""Which directories below a root are runs. Paths come as lists of names."""
+"""What a root's `layout` says of a path. Paths come as lists of names."""
 
-import copy
 import re
 from collections.abc import Collection, Sequence
 
-from reaper.layouts.kind import Directory, Kind
-from reaper.layouts.kinds import DEFAULT_KINDS, is_one_thing, kinds_in_force, names_context
+from reaper.kinds.catalog import DEFAULT_KINDS, Kinds, names_context
 from reaper.model.names import MARKER_PREFIX
 from reaper.model.runs import Place
 
@@ -23,18 +21,18 @@ class Layout:
 
     def __init__(self, text: str, kinds: Collection[str] = DEFAULT_KINDS, root: str = "") -> None:
         """`root` is the root's path or URL."""
-        self._root_name = root.rpartition("/")[2]
         self.auto = text.strip().lower() == "auto"
         self.text = "auto" if self.auto else text.strip().strip("/")
         levels = ("{context_id}/{compute_id}" if self.auto else self.text).split("/")
         _validate(text, levels)
         self.anywhere = levels[-1] == "**"
         self.recognises = self.auto or self.anywhere  # whether it takes only runs of its kinds
-        self.kinds, self._named = kinds_in_force(kinds), kinds
-        self._off_limits = tuple(start for kind in self.kinds for start in kind.off_limits)
+        self.kinds = Kinds(kinds, root)
+        self._off_limits = tuple(kind.off_limits for kind in self.kinds.tables if kind.off_limits)
         self.depth = len(levels)  # under `**`, the least
         self._last_fields = tuple(_FIELD.findall(levels[-1]))
         self.deepest = MAX_DEPTH if self.anywhere else self.depth + self.auto  # see `is_run_level`
+        self._levels = levels
         self._patterns = [_pattern(level) for level in levels]
         # How many names make a context's path; 0 where runs have no context above them.
         self.context_depth = next(
@@ -52,16 +50,6 @@ class Layout:
             and levels[-1] != "{slurm_job_id}"
         )
 
-    def splitting_contexts(self) -> "Layout":
-        """The same, but a dataset directly in a context does not make all of it one run."""
-        other = copy.copy(self)
-        other._claims_contexts = False
-        return other
-
-    def fits(self, names: Sequence[str]) -> bool:
-        """Whether a directory is a run's by its path, or lies on the way to one."""
-        return all(map(self.admits, range(len(names)), names))
-
     def admits(self, level: int, name: str) -> bool:
         """Whether a directory may have this name, so many levels below the root's own."""
         if name in ("", ".", "..") or is_reserved(name) or name.startswith(self._off_limits):
@@ -72,43 +60,28 @@ class Layout:
         """Whether a directory is as deep as runs are. Under `auto`, a context that its program
         has named may itself lie at that depth, and its runs are then one deeper.
 
-        Under `**` no depth is: a run is found only by `is_one_run`.
+        Under `**` no depth is: only a kind makes a run.
         """
         if self.auto and len(names) == self.depth:
             return not names_context(names[-1])
         return len(names) >= self.depth and not self.anywhere
 
-    def is_claimed(self, directory: Directory) -> bool:
-        return self._claimant(directory) is not None
+    def takes_all_in(self, names: Sequence[str]) -> bool:
+        """Whether a directory is a context in which every folder would be a run."""
+        return self._claims_contexts and len(names) == self.context_depth
 
-    def kind_of(self, directory: Directory) -> str | None:
-        """The first kind that claims a directory, if that is one of the root's `kinds`."""
-        kind = self._claimant(directory)
-        return kind.name if kind and kind.name in self._named else None
-
-    def _claimant(self, directory: Directory) -> Kind | None:
-        if not directory.parent:
-            directory = directory._replace(root=self._root_name)
-        for kind in self.kinds:
-            if kind.claims(directory) and (not self.anywhere or kind.is_certain(directory)):
-                return kind
-        return None
-
-    def is_closed(self, directory: Directory) -> bool:
-        """Whether `**` stays out of a directory that is no run, as it does of a dataset."""
-        # A context may have a zarr.json of its own.
-        is_data = self.anywhere and any(kind.title(directory) for kind in self.kinds)
-        return is_data and not names_context(directory.name)
+    def spells_key(self, level: int) -> bool:
+        """Whether the layout asks for names such as `job=7` there, which are then no partitions."""
+        return level < self.depth and "=" in self._levels[level]
 
     def may_remove_context(self, place: Place) -> bool:
         """False where the directory around a run may be somebody's own, to judge by the path."""
         if self.anywhere:
-            name = place.context.rpartition("/")[2]
-            return any(kind.made_context(name) for kind in self.kinds)
-        # By its name, since neither a notice nor the trash records a run's kind.
-        name = place.path.rpartition("/")[2]
-        is_spared = any(kind.spares_context.fullmatch(name) for kind in self.kinds)
-        return not self._labels_contexts and not is_spared
+            return self.kinds.made_context(place.context.rpartition("/")[2])
+        # By its path, since neither a notice nor the trash records a run's kind.
+        kinds = self.kinds.by_path(place.path.split("/"))
+        is_programs = any(kind.path and kind.name not in DEFAULT_KINDS for kind in kinds)
+        return not self._labels_contexts and not is_programs
 
     def _fields(self, names: Sequence[str]) -> dict[str, str] | None:
         fields: dict[str, str] = {}
@@ -131,21 +104,6 @@ class Layout:
         whole = len(names) < self.depth and not names_context(names[-1])
         lacks = self._last_fields if whole else ()
         return Place("/".join(names), context, context_id, compute_id, tuple(fields.items()), lacks)
-
-    def is_one_run(self, names: Sequence[str], directory: Directory) -> bool:
-        """Whether a directory above the run level is a run, with all that is in it."""
-        if self.anywhere and len(names) < self.depth:
-            return False
-        if self.recognises and self.is_claimed(directory):
-            return True
-        if not directory.signs:
-            return False
-        return is_one_thing(directory) and self.may_be_one_thing(names)
-
-    def may_be_one_thing(self, names: Sequence[str]) -> bool:
-        """Whether data directly in this directory, above the run level, makes it one run."""
-        is_context = self._claims_contexts and len(names) == self.context_depth
-        return is_context or names_context(names[-1])
 
     def unit(self, names: Sequence[str]) -> str | None:
         """The path that a shard owns whole, a context or else a run; None above that level."""

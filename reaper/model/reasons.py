@@ -58,6 +58,7 @@ REASONS: dict[Reason, Meaning] = {
         "protected",
         "Held for a time",
         "a user's marker keeps it for as long as max_hold allows",
+        "not while it is part of a dataset or repository",
         voids_warning=True,
     ),
     "alive": Meaning(

@@ -36,7 +36,7 @@ def forecast(verdict: Verdict, policy: Policy, now: float) -> Forecast:
     pins = verdict.run.pins
     pinned = max((math.inf if pin.until is None else pin.until for pin in pins), default=0)
     if pinned == math.inf:
-        return Forecast(waits_for="pinned")
+        return Forecast(waits_for="pinned" if any(pin.is_explicit for pin in pins) else "held")
     behind = protection(replace(verdict.run, pins=()) if pins else verdict.run, policy, now)
     if behind and behind[0] not in _ENDED_BY_TIME:
         return Forecast(waits_for=behind[0])

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from reaper.errors import ConfigError, Denied, Doubt, ReaperError, StoreError
-from reaper.layouts.cubed import Cubed
+from reaper.kinds.wholes import WHOLES
 from reaper.markers.notice import Notice, current_notices
 from reaper.model.names import MANIFEST, NOTICES, RESERVED, RESTORING, is_claim
 from reaper.stores.base import Store
@@ -146,7 +146,7 @@ async def enclosing_run(store: Store) -> str | None:
 async def holds_arrays(store: Store) -> bool:
     """Whether Cubed's arrays lie directly in a directory, which makes it one run."""
     folders = (await store.level("array-")).folders
-    return any(map(Cubed.sign.fullmatch, folders))
+    return any(w.has_part(f[:-1]) for w in WHOLES if w.outweighs_runs for f in folders)
 
 
 async def holds_data(store: Store) -> bool:

@@ -5,14 +5,16 @@ from dataclasses import replace
 
 from reaper.errors import Doubt, Flaw
 from reaper.evidence.witnesses import EvidenceSnapshot
-from reaper.layouts.kinds import is_claimed, names_context, objection_to_split, title_of
+from reaper.kinds.wholes import title_of
 from reaper.layouts.template import Layout, is_reserved
 from reaper.markers.heartbeat import last_beat
 from reaper.markers.manifest_origin import Origins
 from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH
 from reaper.model.runs import Manifest, Pin, Place, Protection, Run
+from reaper.scanner.max_hold import ANYONE
 from reaper.scanner.protections import Protections, doubt
 from reaper.scanner.tally import Tally
+from reaper.scanner.wholes import Wholes
 from reaper.stores.entries import Entry
 from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
@@ -26,7 +28,7 @@ _STRAY_MANIFEST = (
     f"it has its owner's name, so it may be their own directory, into which a run's {MANIFEST} "
     "was copied. Remove that file, or if it is a run, rename the directory"
 )
-SOMEBODYS_PLACE = (
+_SOMEBODYS_PLACE = (
     "it holds data that must not be split, and is a user's own directory, which is never removed. "
     "Move that data into a directory below it"
 )
@@ -46,14 +48,14 @@ class Describer:
         evidence: EvidenceSnapshot,
         owner_from: str | None,
         layout: Layout,
+        wholes: Wholes | None = None,
     ) -> None:
         """`outer` has the tallies of the directories above all the runs that are to come."""
         self._protections, self._outer, self._around = protections, outer, around
         self._read_manifest, self._evidence = read_manifest, evidence
         self._owner_from, self._layout = owner_from, layout
         self._origins = Origins()
-        self._root_name = protections.store.prefix[:-1].rpartition("/")[2]
-        self._root_is_context = names_context(self._root_name)
+        self._wholes = wholes
 
     async def describe(self, place: Place, tally: Tally, tallies: Mapping[str, Tally]) -> Run:
         """`tallies` are those of the listing that `tally` is from."""
@@ -79,10 +81,12 @@ class Describer:
                 found.append(await self._protections.of_flaw(_STRAY_MANIFEST, entry.key))
         found += [doubt(one.doubt) for _, one in (("", tally), *above) if one.doubt]
         found += self._around
-        for why, keys in self._wrong_layout(place, tally, above):
-            written = max((entry.time for entry in markers if entry.key in keys), default=0)
-            flaw = Protection("doubt", Pin(keys[0] if keys else "", reason=why), written)
-            found.append(await self._protections.signed(flaw, keys) if keys else flaw)
+        for why, key in _wrong_layout(place, tally, above):
+            written = max((entry.time for entry in markers if entry.key == key), default=0)
+            found.append(await self._protections.of_flaw(why, key, written=written))
+        # A directory that a kind claims as a run is no mere part of something larger.
+        if self._wholes and not self._is_claimed(place, tally):
+            found += await self._wholes.around(place.path, above)
         if place.is_whole_context and not is_reserved(place.path.rpartition("/")[2]):
             found += await self._as_somebodys_place(run)
         if markers:
@@ -144,33 +148,12 @@ class Describer:
             run.has_folder_marker |= outer.has_folder_markers
             if folder[:-1] == place.context != "":
                 run.context_lingers |= outer.is_entry or bool(outer.markers)
-        if tally.signs and MANIFEST not in tally.signs:
-            directory = tally.as_directory(place.path.split("/"))
-            if (title := title_of(directory)) and not (place.kind or is_claimed(directory)):
-                run.looks_like = title
+        if (title := title_of(tally.signs)) and not self._is_claimed(place, tally):
+            run.looks_like = title
         return run
 
-    def _wrong_layout(
-        self, place: Place, tally: Tally, above: Above
-    ) -> Iterator[tuple[str, list[str]]]:
-        """Each reason to think that this is not one whole run, and the files that show it."""
-        if tally.trash:
-            yield _HOLDS_TRASH, [tally.trash]
-        for key in (entry.key for entry in _other_manifests(place, tally.markers)):
-            yield f'it holds the manifest "{key}", so the layout is probably wrong', [key]
-        telling = [(folder, outer) for folder, outer in above if outer.signs]
-        for folder, outer in telling:
-            if MANIFEST in outer.signs:
-                why = f'it lies inside the run "{folder}", so the layout is probably wrong'
-                yield why, [folder + MANIFEST]
-        if self._root_is_context:
-            telling.append(("", Tally()))
-        # A directory that a kind claims as a run is no mere part of something larger.
-        if telling and not (place.kind or is_claimed(tally.as_directory(place.path.split("/")))):
-            for folder, outer in telling:
-                directory = outer.as_directory([self._root_name, *folder.split("/")[:-1]])
-                if objection := objection_to_split(directory, folder, place.path):
-                    yield objection, [folder + sign for sign in outer.signs]
+    def _is_claimed(self, place: Place, tally: Tally) -> bool:
+        return bool(place.kind or self._layout.kinds.claimant(place.path.split("/"), tally.signs))
 
     async def _as_somebodys_place(self, run: Run) -> list[Protection]:
         """A user's own directory does not become a run by holding, say, a repository."""
@@ -181,7 +164,9 @@ class Describer:
             )
         except Doubt as error:
             return [doubt(str(error))]
-        return [doubt(SOMEBODYS_PLACE)] if is_theirs else []
+        user = ANYONE if self._protections.max_hold else None
+        found = Protection("whole", Pin(run.place.folder, reason=_SOMEBODYS_PLACE), user=user)
+        return [found] if is_theirs else []
 
     async def _origin_if_elsewhere(self, run: Run) -> str | None:
         """A template says where runs are, so only `auto` and `**` can take a result for one."""
@@ -198,6 +183,18 @@ class Describer:
         if self._layout.anywhere and run.manifest and name == run.manifest.owner:
             return True
         return self._layout.recognises and name == run.directory_owner
+
+
+def _wrong_layout(place: Place, tally: Tally, above: Above) -> Iterator[tuple[str, str]]:
+    """Each reason to think that this is not one run, and the file that shows it."""
+    if tally.trash:
+        yield _HOLDS_TRASH, tally.trash
+    for key in (entry.key for entry in _other_manifests(place, tally.markers)):
+        yield f'it holds the manifest "{key}", so the layout is probably wrong', key
+    for folder, outer in above:
+        if MANIFEST in outer.signs:
+            why = f'it lies inside the run "{folder}", so the layout is probably wrong'
+            yield why, folder + MANIFEST
 
 
 def _other_manifests(place: Place, markers: Sequence[Entry]) -> list[Entry]:

@@ -8,12 +8,14 @@ from collections.abc import Awaitable, Sequence
 from itertools import chain
 
 from reaper.errors import StoreError
-from reaper.layouts.kind import Directory
-from reaper.layouts.kinds import names_context
+from reaper.kinds.catalog import Kinds, names_context
+from reaper.kinds.signs import NO_SIGNS
 from reaper.layouts.shards import Shard
 from reaper.layouts.template import Layout
+from reaper.layouts.walk import Step, step
 from reaper.model.names import POLICY
 from reaper.scanner.selection import Leftovers
+from reaper.scanner.signs import confirm, deeper_signs
 from reaper.scanner.tally import Tally, is_pin_or_pause
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries, Entry, Listing
@@ -23,7 +25,7 @@ ENOUGH_FOLDERS = 16  # in one directory, for listings side by side
 AT_ONCE = 32
 
 
-async def list_loose(store: Store, folder: str, tally: Tally) -> Listing:
+async def list_loose(store: Store, kinds: Kinds, folder: str, tally: Tally) -> Listing:
     """Tally what lies directly in a directory above runs. An error is the tally's doubt."""
     try:
         files, folders = listing = await store.level(folder)
@@ -33,9 +35,11 @@ async def list_loose(store: Store, folder: str, tally: Tally) -> Listing:
     if files.keys:
         tally.add(folder, files)
     for key in chain(files.keys, folders):
-        tally.saw(name := key[len(folder) :])
+        tally.saw(name := key[len(folder) :], kinds.signs)
         if name.endswith("/") and is_pin_or_pause(name[:-1]):
             tally.markers += (Entry(key, 0, 0, ""),)
+    deeper = deeper_signs(kinds, folder.split("/")[:-1], tally, of_wholes=True)
+    await confirm(store, folder, tally, deeper)
     return listing
 
 
@@ -73,7 +77,7 @@ class Outline:
 
     async def _list(self, folder: str, tally: Tally) -> list[str]:
         """Tally a directory's own files, and return its folders."""
-        files, folders = await list_loose(self._store, folder, tally)
+        files, folders = await list_loose(self._store, self._layout.kinds, folder, tally)
         self.has_policy |= POLICY in files.keys
         if tally.doubt and not files.keys:
             return []
@@ -87,13 +91,8 @@ class Outline:
         """Whether a directory may be one run, or is something that a search must not enter."""
         if self._layout.anywhere and names_context(names[-1]):
             return True
-        if self._layout.is_closed(tally.as_directory(names)):
-            return True
-        holds_runs = any(
-            self._layout.is_claimed(Directory(child.split("/")[-2], names[-1], may_hold_runs=True))
-            for child in children
-        )
-        return self._layout.is_one_run(names, tally.as_directory(names, may_hold_runs=holds_runs))
+        inside = ((child.split("/")[-2], NO_SIGNS) for child in children)
+        return step(self._layout, names, tally.signs, inside) is not Step.ENTER
 
     def _needs_visit(self, folder: str, divide: bool) -> bool:
         """If not, the folder is dealt with here."""
@@ -110,12 +109,7 @@ class Outline:
         for target in targets:
             child = target[: target.index("/", len(folder)) + 1]
             names = child.split("/")[:-1]
-            if (
-                child != target
-                and self._layout.fits(names)
-                and not self._layout.is_run_level(names)
-                and len(names) <= self._layout.deepest
-            ):
+            if child != target and step(self._layout, names, NO_SIGNS) is Step.ENTER:
                 deeper[child].append(target)
             elif self.folders[-1:] != [child]:
                 self.folders.append(child)

@@ -9,24 +9,24 @@ from reaper.config.settings import Root
 from reaper.errors import StoreError
 from reaper.evidence.links.in_root import RootLinks
 from reaper.evidence.witnesses import Evidence
-from reaper.layouts.kinds import DEFAULT_KINDS
+from reaper.kinds.catalog import DEFAULT_KINDS
 from reaper.layouts.shards import Shard
 from reaper.layouts.template import MAX_DEPTH, Layout
 from reaper.model.names import MARKER_PREFIX
 from reaper.model.runs import Place, Run
 from reaper.scanner.batches import STRIPES, Batches
 from reaper.scanner.cache import Cache
-from reaper.scanner.describe import SOMEBODYS_PLACE, Describer
-from reaper.scanner.discovery import Discovery
+from reaper.scanner.describe import Describer
 from reaper.scanner.manifests import ManifestReader
 from reaper.scanner.outline import Outline
 from reaper.scanner.protections import Protections, doubt
 from reaper.scanner.recount import Collector, Recount, markers_above
-from reaper.scanner.search import Search
 from reaper.scanner.selection import Leftovers, select_runs
+from reaper.scanner.sorting import Sorter
 from reaper.scanner.surroundings import read_surroundings
 from reaper.scanner.tally import Tally, TallySink
 from reaper.scanner.unclaimed import Unclaimed
+from reaper.scanner.wholes import Wholes
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries
 from reaper.stores.parts import HasUploads
@@ -52,6 +52,7 @@ class ScanSummary:
     reserved: list[str] = field(default_factory=list)  # under `max_hold`: see `Leftovers`
     problems: list[str] = field(default_factory=list)
     users_marker: str | None = None  # under `max_hold`: a user's pin or pause in or above the root
+    in_users_whole: str | None = None  # under `max_hold`: why some run is held with no end
     divided: set[str] = field(default_factory=set)  # contexts whose runs come in several batches
     with_notices: list[str] = field(default_factory=list)  # folders below the root that hold some
     too_deep: list[str] = field(default_factory=list)  # folders where `**` gave up
@@ -64,6 +65,8 @@ class ScanSummary:
                 f"{self.users_marker} is an ordinary user's, so it keeps only their runs, even "
                 "after you touch it. To keep all runs, remove it and make your own."
             )
+        if self.in_users_whole:
+            yield (f"max_hold splits no dataset or repository, so {self.in_users_whole}.")
         if self.too_deep_for_auto:
             yield (
                 f'Some runs lie too deep for the layout auto, such as "{self.too_deep_for_auto}". '
@@ -129,22 +132,22 @@ class Scanner:
         users = (one for one in around if one.user is not None and one.kind != "doubt")
         summary.users_marker = next((one.pin.key for one in users), None)
         self._note(leftovers, summary)
+        wholes = Wholes(self.layout, protections)
         evidence, found_any = self._evidence.snapshot(), False
 
         async def scan_folders(folders: list[str], outer: dict[str, Tally], at_once: int) -> None:
             """`outer` has the tallies of the directories above them."""
             read, owner_from = self._manifests.read, self._root.owner_from
             describer = Describer(
-                protections, outer, around, read, evidence, owner_from, self.layout
+                protections, outer, around, read, evidence, owner_from, self.layout, wholes
             )
             batches = Batches(folders)
 
             async def scan_batch(some: list[str]) -> None:
                 nonlocal found_any
-                find = partial(self._list, uploads, describer, is_kept, summary)
-                batch = await find(some, self.layout)
+                batch = await self._list(uploads, describer, is_kept, summary, some)
                 if self._root.max_hold is not None:
-                    batch.runs = await self._split_users_places(batch.runs, find)
+                    summary.in_users_whole = summary.in_users_whole or _held_for_ever(batch.runs)
                 batches.learn(len(some), batch.runs, batch.directories)
                 found_any |= bool(batch.runs)
                 await take(batch.runs)
@@ -161,15 +164,6 @@ class Scanner:
         if any_run.doubt and not found_any:
             summary.problems.append(any_run.doubt)
 
-    async def _split_users_places(
-        self, runs: list[Run], find: Callable[[list[str], Layout], Awaitable[_Batch]]
-    ) -> list[Run]:
-        """A user's own directory is never removed, so as one run it would outlast `max_hold`."""
-        if not (places := [run.place.folder for run in runs if run.doubt == SOMEBODYS_PLACE]):
-            return runs
-        parts = (await find(sorted(places), self.layout.splitting_contexts())).runs
-        return [run for run in runs if run.doubt != SOMEBODYS_PLACE] + parts
-
     async def _list(
         self,
         uploads: Entries,
@@ -177,14 +171,9 @@ class Scanner:
         is_kept: Callable[[Run], bool] | None,
         summary: ScanSummary,
         folders: list[str],
-        layout: Layout,
     ) -> _Batch:
         leftovers = Leftovers()
-        sink = (
-            Search(layout, self.store, folders)
-            if layout.anywhere
-            else Discovery(layout, looks_into_runs=self.looks_into_runs)
-        )
+        sink = Sorter(self.layout, self.store, folders, looks_into_runs=self.looks_into_runs)
 
         async def judge_early(place: Place, tally: Tally) -> bool:
             return bool(is_kept and is_kept(await describer.describe(place, tally, sink.tallies)))
@@ -195,7 +184,8 @@ class Scanner:
             sink.add(uploads.cut(bisect_left(keys, folder), bisect_left(keys, end_of(folder))))
         await self.store.walk(folders, sink)
         sink.is_kept = None  # it refers to the sink, which would then wait for the collector
-        found = select_runs(layout, sink.tallies, folders, leftovers, sink.postponed)
+        await sink.confirm_signs()
+        found = select_runs(self.layout, sink.tallies, folders, leftovers, sink.postponed)
         self._note(leftovers, summary)
         summary.too_deep_for_auto = summary.too_deep_for_auto or sink.too_deep_for_auto
         parents = {folders_above(folder[:-1])[-1] for folder in leftovers.later}
@@ -276,7 +266,14 @@ class Scanner:
         read = partial(self._manifests.read, before_deletion=True)
         evidence, owner_from = self._evidence.snapshot(), self._root.owner_from
         describer = Describer(
-            protections, above or {}, around.result(), read, evidence, owner_from, self.layout
+            protections,
+            above or {},
+            around.result(),
+            read,
+            evidence,
+            owner_from,
+            self.layout,
+            Wholes(self.layout, protections) if above else None,
         )
         return await _describe_all(describer, found, outer.tallies)
 
@@ -297,6 +294,11 @@ class Scanner:
             tasks.create_task(self.store.walk(prefixes, sink))
             if uploads:
                 sink.add(await self._uploads(sink))
+
+
+def _held_for_ever(runs: list[Run]) -> str | None:
+    endless = ((r, p) for r in runs for p in r.pins if not p.is_explicit and p.until is None)
+    return next((f'"{run.path}" stays: {pin.reason}' for run, pin in endless), None)
 
 
 async def _describe_all(

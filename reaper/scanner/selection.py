@@ -1,10 +1,11 @@
-"""Once a listing is done, picks the runs from among its directories."""
+"""Once a listing is done, walks its directories from the top and picks the runs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from reaper.layouts.template import Layout, is_reserved
+from reaper.layouts.walk import Step, place_of, step
 from reaper.markers.notice import HIDDEN
 from reaper.model.names import NOTICES, RESERVED, TRASH
 from reaper.model.runs import Place
@@ -65,14 +66,6 @@ def select_runs(
     return selector.runs
 
 
-def place_of(layout: Layout, names: Sequence[str], tally: Tally) -> Place | None:
-    """The run in a directory where one may be. Under `auto` and `**`, it needs a kind."""
-    kind = layout.kind_of(tally.as_directory(names))
-    if place := layout.place(names) if kind or not layout.recognises else None:
-        place.kind = kind
-    return place
-
-
 class _Selector:
     """Goes down from a folder, and stops at each run."""
 
@@ -96,19 +89,22 @@ class _Selector:
     def visit(self, folder: str, names: list[str]) -> None:
         """The folders above it fit the layout."""
         tally = self._tallies.get(folder, self._empty)
-        if not self._layout.admits(len(names) - 1, names[-1]):
+        children = self._children.get(folder, ())
+        inside = ((c[len(folder) : -1], self._tallies.get(c, self._empty).signs) for c in children)
+        found = step(self._layout, names, tally.signs, inside)
+        if found is Step.MISFIT:
             self._leftovers.does_not_fit(folder)
         elif folder in self._postponed:
             self._leftovers.later.append(folder)
-        elif self._layout.anywhere and len(names) > self._layout.deepest:
+        elif found is Step.TOO_DEEP:
             self._leftovers.too_deep.append(folder)
-        elif not self._layout.is_run_level(names) and not self._is_one_run(folder, names, tally):
-            if self._layout.is_closed(tally.as_directory(names)):
-                self._pass_data(folder, tally)
-            else:
-                self._visit_inside(folder, names, tally)
-        elif place := place_of(self._layout, names, tally):
+        elif found is Step.RUN:
+            place = place_of(self._layout, names, tally.signs)
             self.runs.append((place, self._with_all_below(folder)))
+        elif found is Step.ENTER:
+            self._visit_inside(folder, names, tally)
+        elif found is Step.WHOLE:
+            self._pass_whole(folder, tally)
         else:
             self._leftovers.passed_over.append(folder)
             # Only where the directory itself was unreadable could its manifest have been missed.
@@ -126,29 +122,10 @@ class _Selector:
             passed_over[passed:] = [folder]
         self._leftovers.lies_loose(folder, tally)
 
-    def _pass_data(self, folder: str, tally: Tally) -> None:
+    def _pass_whole(self, folder: str, tally: Tally) -> None:
         self._leftovers.passed_over.append(folder)
-        self._leftovers.later += [
-            folder + name
-            for kind in self._layout.kinds
-            for name in kind.beside_data
-            if tally.partial or name in tally.signs
-        ]
-
-    def _is_one_run(self, folder: str, names: list[str], tally: Tally) -> bool:
-        # Runs inside it can only speak against this, so most directories need no look at them.
-        if not self._layout.is_one_run(names, tally.as_directory(names)):
-            return False
-        children = (
-            (c.split("/")[:-1], self._tallies.get(c, self._empty))
-            for c in self._children.get(folder, ())
-        )
-        holds_runs = any(
-            self._layout.is_claimed(t.as_directory(path, may_hold_runs=True))
-            or (self._layout.recognises and path[-1].startswith((HIDDEN, TRASH[:-1])))
-            for path, t in children
-        )
-        return self._layout.is_one_run(names, tally.as_directory(names, may_hold_runs=holds_runs))
+        names = filter(None, (kind.in_datasets for kind in self._layout.kinds.tables))
+        self._leftovers.later += [folder + n for n in names if tally.partial or n in tally.signs]
 
     def _with_all_below(self, folder: str) -> Tally:
         tally, below = self._tallies.get(folder) or Tally(), list(self._children.get(folder, ()))

@@ -2,11 +2,10 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from reaper.layouts.kind import Directory
-from reaper.layouts.kinds import SIGN
+from reaper.kinds.signs import NO_SIGNS, SignReader, Signs
 from reaper.model.names import (
     MANIFEST,
     RESTORED,
@@ -49,7 +48,7 @@ class Tally:
     uid: int | None = None
     is_entry: bool = False  # the directory exists by itself, on disk or as a folder marker
     has_folder_markers: bool = False  # Hadoop's, for the folders in it
-    signs: tuple[str, ...] = ()  # the names directly in it that some kind goes by
+    signs: Signs = field(default_factory=lambda: NO_SIGNS)
 
     @property
     def exists(self) -> bool:
@@ -109,7 +108,7 @@ class Tally:
                 if any(name.startswith(TRASH[:-1]) for name in names[:-1]):
                     self.trash = key
                 if path == MANIFEST:
-                    self.saw(MANIFEST)
+                    self.signs = {**self.signs, MANIFEST: MANIFEST}
             if counts_for_age:
                 times.append(entries.times[index])
                 mtimes.append((entries.mtimes or entries.times)[index])
@@ -122,11 +121,11 @@ class Tally:
         self.markers += tuple(markers)
         return times, mtimes, data, made
 
-    def saw(self, name: str) -> None:
+    def saw(self, name: str, reader: SignReader) -> None:
         """Note a name that lies directly in the directory. That of a folder ends in a slash."""
-        if name not in self.signs and SIGN.fullmatch(name):
-            self.signs += (name,)
-        elif name.endswith(FOLDER_MARKER):
+        if reader.shows_any(name):
+            self.signs = reader.add(self.signs, name)
+        if name.endswith(FOLDER_MARKER):
             self.has_folder_markers = True
 
     def absorb(self, other: "Tally") -> None:
@@ -147,10 +146,6 @@ class Tally:
         self.doubt = self.doubt or other.doubt
         self.trash = self.trash or other.trash
         self.partial |= other.partial
-
-    def as_directory(self, names: Sequence[str], *, may_hold_runs: bool = False) -> Directory:
-        """What kinds are shown of the directory at the path `names`."""
-        return Directory(names[-1], names[-2] if names[1:] else "", self.signs, may_hold_runs)
 
     def marker(self, key: str) -> Entry | None:
         return next((entry for entry in self.markers if entry.key == key), None)
@@ -179,9 +174,18 @@ class TallySink(ABC):
         keys, start = entries.keys, 0
         while start < len(keys):
             folder, prefix = self.locate(keys[start])
-            end = bisect_left(keys, end_of(prefix), start) if prefix else start + 1
+            end = (
+                bisect_left(keys, end_of(prefix), start)
+                if prefix
+                else self._end(folder, keys, start)
+            )
             self.take(folder, entries.cut(start, end))
             start = end
+
+    def _end(self, folder: str, keys: list[str], start: int) -> int:
+        """Where the files end that lie directly in a folder, from that at `start` on."""
+        end = bisect_left(keys, end_of(folder), start)
+        return next((n for n in range(start + 1, end) if keys[n].find("/", len(folder)) >= 0), end)
 
     def take(self, folder: str, entries: Entries) -> None:
         self.tally(folder).add(folder, entries)

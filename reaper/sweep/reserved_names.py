@@ -45,7 +45,8 @@ async def find_squatters(
         return []
     places = filter(None, (scanner.layout.place(f.split("/")[:-1]) for f in theirs))
     above = {outer: Tally() for folder in theirs for outer in folders_above(folder[:-1])}
-    await each(lambda outer: list_loose(scanner.store, outer, above[outer]), above, AT_ONCE)
+    look = partial(list_loose, scanner.store, scanner.layout.kinds)
+    await each(lambda outer: look(outer, above[outer]), above, AT_ONCE)
     runs = []
     for run in await scanner.rescan(list(places), above=above):
         is_bare_pin = is_pin_or_pause(run.path.rpartition("/")[2]) and not run.objects

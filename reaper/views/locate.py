@@ -4,7 +4,7 @@ import os
 
 from reaper.config.settings import Config, Root
 from reaper.errors import ConfigError
-from reaper.layouts.kinds import names_context
+from reaper.kinds.catalog import names_context
 from reaper.layouts.template import Layout
 from reaper.util.paths import is_clean
 from reaper.util.urls import canonical, contains, join, scheme_of

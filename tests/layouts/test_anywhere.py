@@ -13,7 +13,7 @@ from reaper.config.settings import Root
 from reaper.errors import ConfigError
 from reaper.layouts.shards import Shard
 from reaper.layouts.template import MAX_DEPTH
-from reaper.scanner import scan, search
+from reaper.scanner import scan, sorting
 from reaper.sweep.scope import Scope
 from reaper.util.schema import validate
 from reaper.util.users import name_of_uid
@@ -63,7 +63,7 @@ OTHERS = {
 def divided(request, monkeypatch):
     """Makes each listing postpone all that it can."""
     if request.param:
-        monkeypatch.setattr(search, "MOST_DIRECTORIES", 0)
+        monkeypatch.setattr(sorting, "MOST_DIRECTORIES", 0)
         monkeypatch.setattr("reaper.stores.disk.store.ENTRIES_PER_CALL", 1)
 
 

@@ -1,6 +1,7 @@
 """What is one thing is never cut apart."""
 
 import getpass
+import os
 
 import pytest
 
@@ -29,7 +30,10 @@ THINGS = {
     "Hive": (["_SUCCESS", "day=1/part.parquet"], "day=2/part.parquet"),
     "venv": (["pyvenv.cfg", "bin/python"], "lib/site-packages/new.py"),
     "conda": (["conda-meta/history", "bin/python"], "lib/new.so"),
+    "partitions": (["day=1/hour=1/part.parquet"], "day=2/hour=1/part.parquet"),
+    "Metaflow": (["data/ab/" + "ab" * 20, "17/_parameters/0/0.data.json"], "18/_parameters/0/x"),
 }
+PROJECTS = "Git", "Git worktree", "partitions"  # in which a root may lie
 
 
 def put(site, folder, thing):
@@ -49,7 +53,7 @@ def test_context_that_is_one_thing_is_one_run(site, thing):
 @pytest.mark.parametrize(
     ("folder", "layout"), [("", "{compute_id}"), ("a/", "{user}/{compute_id}")]
 )
-@pytest.mark.parametrize("thing", ["Icechunk", "Git", "conda"])
+@pytest.mark.parametrize("thing", ["Icechunk", "Git", "conda", "partitions", "Metaflow"])
 def test_its_parts_are_no_runs_under_any_layout(site, thing, folder, layout):
     before = put(site, folder, thing)
     report = sweep_site(site, "7d", layout=layout)
@@ -123,3 +127,57 @@ def test_planned_run_that_has_become_a_part_is_not_called_gone(site):
     plan = api.plan(config={"roots": [root_table(site, layout=TEMPLATE)]})
     site.put("p/_SUCCESS")
     assert [(run.path, run.reason) for run in api.apply(plan).runs] == [("p/a", "changed")]
+
+
+@pytest.mark.parametrize("max_hold", [None, "1d"])
+@pytest.mark.parametrize("inner", ["", "/group"])
+@pytest.mark.parametrize("thing", [t for t in THINGS if t not in (*PROJECTS, "Cubed 0.22")])
+def test_root_inside_one_is_doubt(site, thing, inner, max_hold):
+    put(site, "thing/", thing)
+    root = "thing/data" + inner
+    site.put(f"{root}/old/0", age=30 * DAY)
+    report = sweep_site(site, "7d", url=f"{site.url}/{root}", layout="{n}", max_hold=max_hold)
+    assert set(verdicts(report).values()) == {("kept", "unreadable")}
+    assert f"{site.url}/thing" in report.troubles()[0]
+
+
+@pytest.mark.parametrize("sign", [".git/HEAD", ".snakemake/log/1", "metadata/samples.csv", "a=1/x"])
+def test_root_inside_a_project_is_fine(site, sign):
+    site.put_many({f"p/{sign}": b"x", "p/data/tmp/old/0": b"x"}, age=30 * DAY)
+    report = sweep_site(site, "7d", url=f"{site.url}/p/data/tmp", layout="{n}")
+    assert verdicts(report) == {"old": ("deleted", "expired")}
+
+
+@pytest.mark.parametrize("layout", ["{user}/{compute_id}", TEMPLATE])
+@pytest.mark.parametrize("thing", THINGS)
+def test_max_hold_does_not_split_a_users_own_directory(site, thing, layout):
+    before = put(site, "54321/", thing)
+    if site.url.startswith("/"):
+        if os.geteuid():
+            pytest.skip("only root can make another user's files")
+        for path in (site.path / "54321", *(site.path / "54321").rglob("*")):
+            os.chown(path, 54321, 54321)
+    report = sweep_site(site, "7d", layout=layout, max_hold="1d")
+    assert report.ok and before.items() <= site.snapshot().items()
+    if ("kept", "held") in verdicts(report).values():
+        assert "max_hold splits no dataset" in " ".join(report.notes)
+
+
+def test_partitions_keep_only_one_another(site):
+    site.put_many(dict.fromkeys(["c/day=1/x", "c/run/x"], b"x"), age=30 * DAY)
+    site.put_many(run_files("c/lr=0.1"), age=30 * DAY)
+    assert verdicts(sweep_site(site, "7d", layout=TEMPLATE)) == {
+        "c/day=1": ("kept", "unreadable"),
+        "c/lr=0.1": ("deleted", "expired"),
+        "c/run": ("deleted", "expired"),
+    }
+
+
+def test_layout_that_spells_the_key_takes_such_directories(site):
+    site.put("job=1/x", age=30 * DAY)
+    assert verdicts(sweep_site(site, "7d", layout="job={n}")) == {"job=1": ("deleted", "expired")}
+
+
+def test_folders_named_data_and_by_a_year_are_no_flow(site):
+    site.put_many({"c/data/x": b"x", "c/2024/x": b"x"}, age=30 * DAY)
+    assert sweep_site(site, "7d", layout=TEMPLATE).totals.size("deleted").runs == 2

@@ -151,8 +151,8 @@ def test_spark_keeps_its_files_while_it_lives_and_loses_them_once_killed(disk, t
 def test_a_lock_that_a_worker_may_be_about_to_take_is_not_tried(disk, monkeypatch):
     disk.put("dask-scratch-space/worker-abcd1234/storage/x", age=30 * DAY)
     disk.put("dask-scratch-space/worker-abcd1234.dirlock", b"")
-    monkeypatch.setattr("reaper.layouts.dask.STARTING_SECONDS", 600)
-    monkeypatch.delattr("reaper.layouts.dask.fcntl")
+    monkeypatch.setattr("reaper.kinds.life.STARTING_SECONDS", 600)
+    monkeypatch.delattr("reaper.kinds.life.fcntl")
     assert set(verdicts(sweep_site(disk, kinds="dask", dry_run=True)).values()) == {ALIVE}
 
 

@@ -43,8 +43,8 @@ def test_a_search_finds_what_a_plain_walk_does(sim, keys, page_size, most_direct
     sim.put_many(dict.fromkeys(keys, manifest()), age=DAY)
     sim.server.set(page_size=page_size)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("reaper.scanner.search.MOST_DIRECTORIES", most_directories)
-        patch.setattr("reaper.scanner.search.WORTH_SKIPPING", 1)
+        patch.setattr("reaper.scanner.sorting.MOST_DIRECTORIES", most_directories)
+        patch.setattr("reaper.scanner.sorting.WORTH_SKIPPING", 1)
         report = sweep_site(sim, layout="**", dry_run=True)
     runs, expected = [result.verdict.run for result in report.results], plain_walk(keys)
     assert sorted(run.path for run in runs) == sorted(expected)

@@ -4,7 +4,7 @@ import pytest
 
 from reaper.deleter.copies import Copies
 from reaper.errors import Denied
-from reaper.scanner import search
+from reaper.scanner import sorting
 from tests.safety import soak
 from tests.safety.simulation.bucket import MemoryStore
 from tests.safety.simulation.loop import current_process
@@ -35,9 +35,9 @@ class DeepSchedule(Schedule):
         super()._judge()
 
 
-@pytest.mark.parametrize("most_directories", [0, search.MOST_DIRECTORIES])
+@pytest.mark.parametrize("most_directories", [0, sorting.MOST_DIRECTORIES])
 def test_no_schedule_breaks_a_promise(monkeypatch, most_directories):
-    monkeypatch.setattr(search, "MOST_DIRECTORIES", most_directories)
+    monkeypatch.setattr(sorting, "MOST_DIRECTORIES", most_directories)
     seeds = range(soak.amount(200, 10_000))
     counts = play(seeds, DeepSchedule)
     for what in ("pins granted", "runs deleted", "deletions finished by a later sweep"):

@@ -110,7 +110,7 @@ DOCUMENTS = st.one_of(
 @fuzz
 @given(st.binary(max_size=40) | DOCUMENTS.map(lambda document: json.dumps(document).encode()))
 def test_marker_parsers_answer_or_refuse(data):
-    assert parse_pin("p", data).holds(-1e12)
+    assert parse_pin("p", data).is_active(-1e12)
     with contextlib.suppress(ValueError):
         assert parse_manifest(data).state in ("running", "succeeded", "failed")
     with contextlib.suppress(ValueError):

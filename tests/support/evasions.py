@@ -36,7 +36,6 @@ EVASIONS = {
     "job that is no job": ("run", {f"run/{MANIFEST}": manifest(slurm_job_id="mine")}),
     "manifest too deep": ("run", {f"run/inner/{MANIFEST}": manifest()}),
     "manifest too high": ("run", {MANIFEST: manifest()}),
-    "repository around the run": ("run", {".git": b"gitdir: elsewhere"}),
     "trash inside the run": ("run", {f"run/.reaper-trash.{HASH}/x": b"x"}),
     "file dated 2099": ("run", {"run/future": b"x"}),
     "hidden name": (".reaper-x", {}),

@@ -13,9 +13,8 @@ from reaper.evidence.references.icechunk_form import is_repository
 from reaper.evidence.references.limits import MAX_BYTES, BadSet
 from reaper.evidence.references.parquet_form import METADATA
 from reaper.evidence.references.sources import on_disk
-from reaper.layouts.datasets import WORKPLACES
-from reaper.layouts.kind import Directory
-from reaper.layouts.kinds import SIGN, names_context, title_of
+from reaper.kinds.catalog import Kinds, names_context
+from reaper.kinds.wholes import wholes_in
 from reaper.layouts.template import MAX_DEPTH
 from reaper.model.names import RESERVED
 from reaper.model.totals import Examples
@@ -46,7 +45,7 @@ class Finder:
         self.problems: list[str] = []
         self.may_read_all = True  # whether all that it proposes can be read without a trace
         self._store, self._runs = store, runs
-        self._files = 0
+        self._files, self._signs = 0, Kinds().signs
         self._unopened = Examples()
         self._leaves_no_trace = _traceless_reads(store)
 
@@ -68,15 +67,19 @@ class Finder:
         try:
             files, folders = await self._store.level(folder)
             names = {key.removeprefix(folder) for key in (*files.keys, *folders)}
-            signs = list(filter(SIGN.fullmatch, names))
+            signs = self._signs.read(names)
             uids = zip(files.keys, files.uids or (), strict=False)
             closed = {key for key, uid in uids if not self._leaves_no_trace(uid)}
             if is_repository(names):
                 self._propose(folder, "", "an Icechunk repository")
                 self.may_read_all &= self._leaves_no_trace(await self._owner_of(folder))
-            elif signs == [METADATA] and await self._is_parquet_set(folder, closed):
+            elif (
+                METADATA in signs
+                and len(wholes_in(signs)) == 1
+                and await self._is_parquet_set(folder, closed)
+            ):
                 self._propose(folder, "", "a Kerchunk set")
-            elif not folder or title_of(Directory("", signs=signs)) in (None, *WORKPLACES):
+            elif not folder or all(w.is_project or w.only_signs for w in wholes_in(signs)):
                 await self._look_at_files(folder, sorted(names), closed)
                 return [inner for inner in folders if self._may_hold_sets(inner[:-1])]
         except StoreError as error:
@@ -86,7 +89,9 @@ class Finder:
     def _may_hold_sets(self, path: str) -> bool:
         name = path.rpartition("/")[2]
         is_scratch = path in self._runs or names_context(name) or name.startswith(RESERVED)
-        is_a_tools = name == "lost+found" or (name.startswith(".") and SIGN.fullmatch(name + "/"))
+        is_a_tools = name == "lost+found" or (
+            name.startswith(".") and self._signs.shows_any(name + "/")
+        )
         return is_clean(path) and not is_scratch and not is_a_tools
 
     async def _owner_of(self, folder: str) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reaper.config.loading import config_from_mapping
 from reaper.errors import ConfigError
-from reaper.layouts.kinds import BY_NAME
+from reaper.kinds.catalog import SHIPPED
 from reaper.util.files import parse_toml
 from reaper.util.text import printable, redact
 from reaper.util.toml import toml_value
@@ -61,7 +61,7 @@ def _lines(found: Findings, given: Given) -> Iterator[str]:
 def _recognition(found: Findings) -> Iterator[str]:
     yield "\n# ** takes runs of these kinds at any depth, and nothing else."
     yield f"layout = {toml_value('{user}/**' if found.by_user else '**')}"
-    others = ", ".join(kind for kind in BY_NAME if kind not in found.kinds)
+    others = ", ".join(kind for kind in SHIPPED if kind not in found.kinds)
     yield f"kinds = {toml_value(found.kinds)}" + (f"  # not found here: {others}" if others else "")
     if found.owner_from_path:
         yield "\n# Some runs name no owner, so the directory at the top does."

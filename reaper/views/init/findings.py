@@ -9,7 +9,7 @@ from reaper.errors import Doubt, StoreError
 from reaper.evidence.links.in_root import RootSearch
 from reaper.evidence.references.finder import Finder
 from reaper.evidence.references.sets import ReferenceSets
-from reaper.layouts.kinds import BY_NAME, DEFAULT_KINDS, names_context
+from reaper.kinds.catalog import DEFAULT_KINDS, SHIPPED, names_context
 from reaper.model.reports import RootReport
 from reaper.model.runs import Run
 from reaper.model.verdicts import Verdict
@@ -18,7 +18,7 @@ from reaper.stores import open_store
 from reaper.stores.parts import HasVersions, Retention
 
 # The widest search that takes nothing unrecognised.
-WIDEST: dict[str, Any] = {"layout": "**", "kinds": list(BY_NAME), "linked_from": []}
+WIDEST: dict[str, Any] = {"layout": "**", "kinds": list(SHIPPED), "linked_from": []}
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Findings:
     @property
     def kinds(self) -> list[str]:
         found = {run.kind for run in self.runs}
-        return [kind for kind in BY_NAME if kind in found or kind in DEFAULT_KINDS]
+        return [kind for kind in SHIPPED if kind in found or kind in DEFAULT_KINDS]
 
     @property
     def owner_from_path(self) -> bool:

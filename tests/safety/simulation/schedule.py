@@ -18,7 +18,7 @@ import pytest
 
 from reaper.deleter import waves
 from reaper.errors import ReaperError
-from reaper.scanner import discovery
+from reaper.scanner import sorting
 from reaper.util.logs import log
 from tests.safety.simulation.actors import ACT, Actors
 from tests.safety.simulation.bucket import Bucket, MemoryStore, RenamingStore
@@ -51,7 +51,7 @@ def simulated(bucket: Bucket) -> Iterator[None]:
         patch.setattr(uuid, "uuid4", lambda: uuid.UUID(int=next(numbers) << 88))
         # Small, so that a few objects make several waves and a listing that jumps.
         patch.setattr(waves, "WAVE_RUNS", bucket.random.choice((1, 3, 3)))
-        patch.setattr(discovery, "WORTH_SKIPPING", 2)
+        patch.setattr(sorting, "WORTH_SKIPPING", 2)
         global_random.seed(bucket.random.random())
         try:
             yield

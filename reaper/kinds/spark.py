@@ -1,47 +1,30 @@
-"""Spark: the local directories of an application, and a job's `_temporary` in its output.
+"""The one sign of life that takes code: a Spark process.
 
-A live Spark holds no lock on these, and mostly no file open in them. All that shows on its host is
-the Java process, which does not say which directories are its own.
+A live Spark holds no lock on its directories, and mostly no file open in them. All that shows on
+its host is the Java process, which does not say which directories are its own.
 """
 
 import os
-import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from reaper.layouts.kind import Directory, Kind, LifeTest
 from reaper.model.runs import Run
 
-_LOCAL = re.compile(r"(?:blockmgr|spark)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_UNCOMMITTED = "_temporary"
 _THREAD = b"dispatcher-even\n"  # every driver and executor has it. Linux cuts the name short
 
 
-class Spark(Kind):
-    name = "spark"
-    sign = re.compile(f"0/|{_UNCOMMITTED}/")  # `0` is the job's attempt
-    beside_data = (_UNCOMMITTED + "/",)
-    spares_context = re.compile(f"{_UNCOMMITTED}|{_LOCAL.pattern}")
-    off_limits = (".spark-staging-",)  # it can hold the only copy of a job's output
-
-    def claims(self, directory: Directory) -> bool:
-        if directory.name == _UNCOMMITTED:
-            fits = "0/" in directory.signs
-        else:
-            fits = _LOCAL.fullmatch(directory.name) is not None
-        # Any other sign shows data, such as a Zarr array, which has a `0/` too.
-        return fits and all(map(self.sign.fullmatch, directory.signs))
-
-    def life_test(self) -> LifeTest:
-        processes = []
-        for folder in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):  # it has ended, or is hidden from this user
-                if _is_spark(folder):
-                    processes.append(_Process.at(folder))
-        return partial(_possible_maker, processes)
+def life_test() -> Callable[[Run, int], str | None]:
+    """A look at this host as it is now. It may block."""
+    processes = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended, or is hidden from this user
+            if _is_spark(folder):
+                processes.append(_Process.at(folder))
+    return partial(_possible_maker, processes)
 
 
 class _Process(NamedTuple):

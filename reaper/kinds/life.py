@@ -1,38 +1,34 @@
-"""Dask: the directory to which a worker spills, and the one that a scheduler keeps."""
+"""The signs of life that a kind can name in `alive`."""
 
 import fcntl
 import os
-import re
 import stat
 import time
+from collections.abc import Callable
+from functools import partial
 
-from reaper.layouts.kind import Directory, Kind, LifeTest
+from reaper.kinds import spark
+from reaper.kinds.kind import Kind
 from reaper.model.runs import Run
 
-# With a uid where another user has taken the plain name. Up to 2023 it was dask-worker-space.
-_SPACE = re.compile(r"dask-(?:scratch|worker)-space(?:-\d+)?", re.ASCII)
-_OWN = re.compile(r"(?:worker|scheduler)-[a-z0-9_]{8}")
+# Given a run on disk and a descriptor of the directory around it, says what shows that it lives.
+LifeTest = Callable[[Run, int], str | None]
 STARTING_SECONDS = 5  # a worker makes its lock file, and locks it at once
 
 
-class Dask(Kind):
-    name = "dask"
-    spares_context = _OWN
-
-    def claims(self, directory: Directory) -> bool:
-        around = directory.parent or directory.root
-        return bool(_OWN.fullmatch(directory.name) and _SPACE.fullmatch(around))
-
-    def life_test(self) -> LifeTest:
-        return _held_lock
+def life_test(kind: Kind) -> LifeTest | None:
+    """A look at this host as it is now. It may block."""
+    if "program" in kind.alive:
+        return spark.life_test()
+    return partial(_held_lock, kind.alive["held"]) if kind.alive else None
 
 
-def _held_lock(run: Run, parent: int) -> str | None:
+def _held_lock(file: str, run: Run, parent: int) -> str | None:
     """Trying the lock also shows a holder in another container, which /proc/locks leaves out.
 
     Only its own worker ever waits for it, and only just after making it. So a new one is not tried.
     """
-    name = run.path.rpartition("/")[2] + ".dirlock"
+    name = file.removeprefix("../").format(name=run.path.rpartition("/")[2])
     try:
         status = os.lstat(name, dir_fd=parent)
         # Looked at before it is opened, since opening a device can have effects.

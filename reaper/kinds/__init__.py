@@ -1,0 +1,1 @@
+"""What Reaper recognises: kinds of run in `shipped.toml`, and wholes in `wholes.toml`."""

@@ -1,0 +1,87 @@
+"""The kinds that one root recognises."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from reaper.kinds.kind import Kind
+from reaper.kinds.signs import SignReader, Signs, unconfirmed
+from reaper.kinds.wholes import WHOLES, title_of
+from reaper.util.schema import suggest
+
+DEFAULT_KINDS = ("tracked", "cubed")
+SHIPPED = {
+    name: tuple(Kind(name, **table) for table in tables)
+    for name, tables in tomllib.loads(Path(__file__).with_name("shipped.toml").read_text()).items()
+}
+_CONTEXT = re.compile(
+    "|".join(str(k.path) for some in SHIPPED.values() for k in some if k.is_context), re.ASCII
+)
+
+
+def names_context(name: str) -> bool:
+    """Whether a directory is a context under any layout, since its program names them so."""
+    return _CONTEXT.fullmatch(name) is not None
+
+
+def parse_kinds(value: object) -> tuple[str, ...]:
+    """One name, several with commas between them, or a list, in the order of the tables."""
+    texts = value if isinstance(value, list | tuple) else [value]
+    names = [name for text in texts for name in re.split(r"[\s,;|]+", str(text).lower()) if name]
+    if not names:
+        raise ValueError(f"it names no kind. Use one or more of: {', '.join(SHIPPED)}")
+    for name in names:
+        if name not in SHIPPED:
+            raise ValueError(f'unknown kind "{name}". {suggest(name, SHIPPED)}')
+    return tuple(name for name in SHIPPED if name in names)
+
+
+class Kinds:
+    """A default kind that is not named yields no runs, but nothing inside one of its runs does.
+
+    Directories come as the list of their names below the root.
+    """
+
+    def __init__(self, named: Collection[str] = DEFAULT_KINDS, root: str = "") -> None:
+        """`root` is the root's path or URL."""
+        self.named = named
+        names = [name for name in SHIPPED if name in DEFAULT_KINDS or name in named]
+        self.tables = tuple(kind for name in names for kind in SHIPPED[name])
+        wanted = [*(kind.needs for kind in self.tables), *(whole.signs for whole in WHOLES)]
+        wanted.append(frozenset(filter(None, (kind.in_datasets for kind in self.tables))))
+        self.signs = SignReader(sign for signs in wanted for sign in signs)
+        self._above = root.split("/")
+
+    def claimant(self, names: Sequence[str], signs: Signs, *, weak: bool = True) -> Kind | None:
+        """The first table that a directory fits."""
+        shown, path = signs.keys(), [*self._above, *names]
+        for kind in self.tables:
+            if (
+                kind.needs <= shown
+                and kind.match(path)
+                and (weak or not kind.is_weak)
+                and (names[1:] or not kind.needs_context)
+                and not (kind.is_no_whole and title_of(signs))
+            ):
+                return kind
+        return None
+
+    def by_path(self, names: Sequence[str]) -> Iterator[Kind]:
+        """The tables that a directory may fit, whatever is in it."""
+        path = [*self._above, *names]
+        return (kind for kind in self.tables if kind.match(path))
+
+    def table_of(self, name: str | None, path: str) -> Kind | None:
+        """The table of a run whose kind is known."""
+        return next((kind for kind in self.by_path(path.split("/")) if kind.name == name), None)
+
+    def unconfirmed(self, names: Sequence[str], signs: Signs) -> Iterable[str]:
+        """The signs further in that would make a directory a run."""
+        deep = (kind for kind in self.tables if unconfirmed(kind.has, signs))
+        path = [*self._above, *names]
+        return {sign for kind in deep if kind.match(path) for sign in unconfirmed(kind.has, signs)}
+
+    def made_context(self, name: str) -> bool:
+        """Whether a program made a directory of this name for its runs, and no person did."""
+        return names_context(name) or any(re.fullmatch(k.own_context, name) for k in self.tables)
