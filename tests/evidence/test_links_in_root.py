@@ -195,3 +195,12 @@ def test_no_link_that_stays_is_broken_and_the_rest_goes(disk, monkeypatch, seed)
         needed |= {other for one, other in edges if one in needed}
     assert sweep_site(disk, meanwhile=lambda: pin(disk, late)).ok
     assert {path for path in runs if (disk.path / path).exists()} == needed
+
+
+def test_a_run_stays_in_the_trash_while_a_link_leads_to_its_old_path(disk, clock):
+    build(disk)
+    assert set(verdicts(sweep_site(disk, trash_for="1d")).values()) == {("trashed", "expired")}
+    link(disk.path, f"results/x -> /{A}/array-001")
+    clock.advance(2 * DAY)
+    emptied = ("deleted", "emptied")
+    assert verdicts(sweep_site(disk, trash_for="1d")) == {A: REFERENCED, B: emptied, C: emptied}
