@@ -204,3 +204,15 @@ def test_a_run_stays_in_the_trash_while_a_link_leads_to_its_old_path(disk, clock
     clock.advance(2 * DAY)
     emptied = ("deleted", "emptied")
     assert verdicts(sweep_site(disk, trash_for="1d")) == {A: REFERENCED, B: emptied, C: emptied}
+
+
+@pytest.mark.parametrize(("keys", "reason"), [({}, "referenced"), ({"linked_from": []}, "expired")])
+def test_status_sees_a_users_own_link_at_once(disk, cli, keys, reason):
+    disk.put_many(many_runs(["ana/run"]), age=30 * DAY)
+    (pause := disk.path / ".reaper-pause").touch()
+    by_user = {"layout": "{user}/{compute_id}", "owner_from": "label:user", "publish": True}
+    assert sweep_site(disk, "7d", **by_user, **keys).ok
+    pause.unlink()
+    link(disk.path, "ana/result -> run/array-001")
+    shown = cli("status", disk.url, "--json", env={"REAPER_OWNER": "ana"}).json
+    assert [run["reason"] for run in shown["runs"]] == [reason]
