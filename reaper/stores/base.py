@@ -116,6 +116,10 @@ class Store(ABC):
         No prefix starts with another. One that is no folder may be listed to one level only.
         """
 
+    async def walk_afresh(self, prefixes: Sequence[str], sink: Sink) -> None:
+        """`walk`, past every cache between here and the server. For the look before a deletion."""
+        await self.walk(prefixes, sink)
+
     @abstractmethod
     async def read(self, key: str, limit: int) -> bytes | None:
         """At most `limit` + 1 bytes of a regular file, or None if it does not exist."""
