@@ -254,7 +254,7 @@ class Scanner:
             if any("/" + MARKER_PREFIX in folder for folder in folders):
                 # Such a run is itself among the markers of the directory around it.
                 outer = Recount([], None)
-                tasks.create_task(self.store.walk(markers_above(folders), outer))
+                tasks.create_task(self.store.walk_afresh(markers_above(folders), outer))
                 await self._fill(sink, folders, uploads=uploads)
                 outer.tally("").doubt = outer.tally("").doubt or sink.tally("").doubt
             else:
@@ -283,15 +283,18 @@ class Scanner:
         """What is in these folders, without reading anything."""
         sink = Recount(folders, collect)
         if folders:
-            await self._fill(sink, folders, uploads=uploads)
+            await self._fill(sink, folders, uploads=uploads, afresh=collect is not None)
         doubt = sink.tally("").doubt
         for tally in map(sink.tally, folders):
             tally.doubt = tally.doubt or doubt
         return sink.tallies
 
-    async def _fill(self, sink: Recount, prefixes: Sequence[str], *, uploads: bool) -> None:
+    async def _fill(
+        self, sink: Recount, prefixes: Sequence[str], *, uploads: bool, afresh: bool = True
+    ) -> None:
+        walk = self.store.walk_afresh if afresh else self.store.walk
         async with task_group() as tasks:
-            tasks.create_task(self.store.walk(prefixes, sink))
+            tasks.create_task(walk(prefixes, sink))
             if uploads:
                 sink.add(await self._uploads(sink))
 
