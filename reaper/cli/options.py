@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -104,6 +105,22 @@ def exclusive(**flags: object) -> None:
     given = [_flag(key) for key, value in flags.items() if value is not None and value is not False]
     if given[1:]:
         raise ConfigError(f"{given[0]} and {given[1]} exclude each other. Give one of them")
+
+
+def duration(flag: str, text: str) -> float:
+    from reaper.util.units import parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise ConfigError(f"{flag}: {error}") from None
+
+
+def most_rows(given: int | None, *, for_program: bool) -> int:
+    """How many rows a list shows; 0 for all."""
+    if given is None:
+        return 30 if sys.stdout.isatty() and not for_program else 0
+    return given
 
 
 def _flag(key: str) -> str:

@@ -5,7 +5,7 @@ import logging
 import signal
 import sys
 
-from reaper.cli.render.lines import say
+from reaper.cli.asking import can_ask, confirm
 from reaper.cli.render.progress import Progress
 from reaper.cli.render.summary import doomed_lines
 from reaper.config.settings import Config
@@ -15,7 +15,6 @@ from reaper.sweep.pipeline import sweep
 from reaper.sweep.scope import Scope
 from reaper.util.logs import log
 from reaper.util.process import tune_for_one_sweep
-from reaper.util.tasks import until_stopped
 from reaper.util.threads import THREADS
 from reaper.views.survey import survey
 
@@ -38,13 +37,13 @@ def run_sweep(
     tune_for_one_sweep()
     stop, progress = asyncio.Event(), Progress(shown=terminal)
     deletes = not config.dry_run and scope.as_of is None
-    asks = ask and deletes and sys.stdin is not None and sys.stdin.isatty()
+    asks = ask and deletes and can_ask()
 
     async def review(doomed: list[RootReport]) -> bool:
         if not (volumes := [root.totals.size() for root in doomed if root.totals.sizes]):
             return True
         with progress.hidden():
-            agreed = await _confirm(doomed, stop)
+            agreed = await confirm(doomed_lines(doomed), "Delete them?", stop)
         progress.expect(sum(volume.objects for volume in volumes))
         return agreed
 
@@ -57,17 +56,3 @@ def run_sweep(
 
     with progress:
         return asyncio.run(main()), stop.is_set()
-
-
-async def _confirm(doomed: list[RootReport], stop: asyncio.Event) -> bool:
-    say(doomed_lines(doomed), err=True)
-    print("Delete them? [y/N] ", end="", file=sys.stderr, flush=True)
-    loop, typed = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(sys.stdin, typed.set)
-    try:
-        answered = await until_stopped(typed.wait(), stop, grace=0)
-    finally:
-        loop.remove_reader(sys.stdin)
-    agreed = answered and sys.stdin.readline().strip().lower() in ("y", "yes")
-    print(file=sys.stderr)
-    return agreed

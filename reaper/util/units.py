@@ -76,6 +76,11 @@ def format_time(seconds: float, timespec: str = "seconds") -> str:
     return moment.isoformat(timespec=timespec).replace("+00:00", "Z")
 
 
+def format_minute(seconds: float) -> str:
+    """In UTC, which the text around it must say."""
+    return format_time(seconds)[:16].replace("T", " ")
+
+
 @lru_cache(maxsize=64)
 def format_duration(seconds: float) -> str:
     for unit in "dhm":

@@ -2,19 +2,14 @@
 
 from reaper.model.reasons import REASONS
 from reaper.policy.forecast import Forecast
-from reaper.util.units import format_duration, format_time
-
-
-def minute(time: float) -> str:
-    """In UTC, which the text around it must say."""
-    return format_time(time)[:16].replace("T", " ")
+from reaper.util.units import format_duration, format_minute, format_time
 
 
 def when_it_goes(goes: Forecast, now: float, *, is_read_later: bool = False) -> str:
     """What follows "it goes". Where that `is_read_later`, "in 5d" would mislead."""
 
     def date(time: float) -> str:
-        return f"{minute(time)} UTC" if is_read_later else format_time(time)
+        return f"{format_minute(time)} UTC" if is_read_later else format_time(time)
 
     def after(time: float) -> str:
         if time <= now:

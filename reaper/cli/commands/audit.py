@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
@@ -18,7 +17,6 @@ from reaper.model.reasons import LOGGED_OUTCOMES
 if TYPE_CHECKING:
     from reaper.audit.search import History, Query
 
-MOST_ON_A_TERMINAL = 30
 SERVICE_CONFIG, SERVICE_LOG = "/etc/reaper/reaper.toml", "/var/lib/reaper/audit.jsonl"  # systemd/
 
 Since = Annotated[str | None, Option(metavar="TIME", help="From then on: 7d, monday or a date.")]
@@ -74,8 +72,6 @@ def audit(
     options.exclusive(by=by, last=last)
     if by is not None and not json:
         last = 1  # no record is shown
-    elif last is None and not (json or csv) and sys.stdout.isatty():
-        last = MOST_ON_A_TERMINAL
     now = time.time()
     query = Query(
         -math.inf if since is None else parse_moment(since, now, ahead=False, whole_day=False),
@@ -85,7 +81,7 @@ def audit(
         sweep=sweep or "",
         outcomes=_outcomes(outcome or ()),
         intents=intents,
-        last=last or 0,
+        last=options.most_rows(last, for_program=json or csv),
         by=by,
     )
     if query.since > query.until:

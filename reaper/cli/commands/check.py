@@ -41,13 +41,8 @@ def check(
     from reaper.config.loading import load_config
     from reaper.producer.identity import owner
     from reaper.util.process import leave
-    from reaper.util.units import parse_duration
 
-    try:
-        seconds = parse_duration(timeout)
-    except ValueError as error:
-        raise ConfigError(f"--timeout: {error}") from None
-    if not seconds:
+    if not (seconds := options.duration("--timeout", timeout)):
         raise ConfigError('--timeout: it leaves no time to check anything. Give more, as "30s"')
     settings = load_config(config)
     settings.require_rules()

@@ -13,6 +13,7 @@ from pathlib import Path
 import typer
 
 from reaper.cli.render.lines import say
+from reaper.util.shell import command
 
 DAY = 86400
 # Each run's path, the days since it was last written, and its manifest.
@@ -55,8 +56,8 @@ def demo() -> None:
         _reaper(folder, "trash", "scratch")
 
         print("\nBob needs a run after all, and types the command from his message.")
-        command = next(line for line in messages["bob"].splitlines() if "reaper restore" in line)
-        _reaper(folder, *shlex.split(command)[1:], *log)
+        offer = next(line for line in messages["bob"].splitlines() if "reaper restore" in line)
+        _reaper(folder, *shlex.split(offer)[1:], *log)
         _show_what_is_there(root)
         print("\nThe audit log has an intent before each step, and its outcome after it.")
         _reaper(folder, "audit", "--intents", *log)
@@ -65,10 +66,10 @@ def demo() -> None:
 def _reaper(folder: str, *arguments: str) -> None:
     import subprocess
 
-    print(f"\n$ reaper {shlex.join(arguments)}", flush=True)
-    command, env = [sys.executable, "-m", "reaper", *arguments], os.environ | {"no_proxy": "*"}
+    print(f"\n$ {command(*arguments)}", flush=True)
+    words, env = [sys.executable, "-m", "reaper", *arguments], os.environ | {"no_proxy": "*"}
     done = subprocess.run(
-        command, cwd=folder, env=env, stderr=subprocess.PIPE, text=True, check=False
+        words, cwd=folder, env=env, stderr=subprocess.PIPE, text=True, check=False
     )
     if done.returncode:  # only then does the log say more than the table
         sys.stderr.write(done.stderr)

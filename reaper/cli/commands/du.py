@@ -1,6 +1,5 @@
 """`reaper du`."""
 
-import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,8 +12,6 @@ from reaper.errors import ConfigError
 
 if TYPE_CHECKING:
     from reaper.views.du import Filter
-
-MOST_ON_A_TERMINAL = 30
 
 By = Annotated[
     str,
@@ -77,8 +74,7 @@ def du(
     settings = options.settings(roots, config, **flags)
     report = run_survey(settings, outside=not csv and wanted == _filter({}))
     groups = totals(filter(wanted.fits, rows_of(report)), key, first)[:: -1 if reverse else 1]
-    if top is None and not (json or csv) and sys.stdout.isatty():
-        top = MOST_ON_A_TERMINAL
+    top = options.most_rows(top, for_program=json or csv)
     print_usage(report, groups, by, top or len(groups), as_json=json, as_csv=csv)
     for root in report.roots:
         print_problems(root)

@@ -1,7 +1,6 @@
 """`reaper init`."""
 
 import os
-import shlex
 from typing import Annotated
 
 import typer
@@ -40,6 +39,7 @@ def init(
     from reaper.cli.render.summary import print_problems
     from reaper.cli.sweeping import run_survey
     from reaper.util.files import check_output, write_output
+    from reaper.util.shell import command
     from reaper.util.text import printable
     from reaper.views.init.configuration import Given, configuration
     from reaper.views.init.findings import WIDEST, complete
@@ -63,9 +63,9 @@ def init(
     say(discovery_lines(found))
     for problem in found.problems:
         complain(problem)
-    command = shlex.join(["reaper", "sweep", "--config", output])
+    sweep = command("sweep", "--config", output)
     say(
-        printable(f"Wrote {output}, with dry_run = true. To see what would go: {command}"),
-        paths=[command],
+        printable(f"Wrote {output}, with dry_run = true. To see what would go: {sweep}"),
+        paths=[sweep],
     )
     raise typer.Exit(0 if survey.ok and not found.problems else 1)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from reaper.cli import options
 from reaper.errors import ConfigError
 
 
@@ -41,12 +42,8 @@ def run(
     """
     from reaper.producer.command import find_program, run_command
     from reaper.producer.tracking import track
-    from reaper.util.units import parse_duration
 
-    try:
-        interval = parse_duration(heartbeat)
-    except ValueError as error:
-        raise ConfigError(f"--heartbeat: {error}") from None
+    interval = options.duration("--heartbeat", heartbeat)
     program = find_program(command[0])
     status = 0
     try:

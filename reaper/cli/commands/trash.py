@@ -42,6 +42,7 @@ def trash(
     import asyncio
 
     from reaper.audit.log import new_sweep_id
+    from reaper.cli.asking import can_ask, confirm
     from reaper.cli.render.summary import print_json, print_problems, print_report
     from reaper.model.reports import RootReport
     from reaper.sweep.trash import list_trash
@@ -52,7 +53,8 @@ def trash(
     for one in found if config is None else ():
         asyncio.run(_point_to_root(one))
     if sweep_id:
-        if not yes and sys.stdin is not None and sys.stdin.isatty() and not _confirm(found):
+        asks = not yes and can_ask() and any(one.runs() for one in found)
+        if asks and not asyncio.run(confirm(_lines(found), "Delete them for good?")):
             return print("Nothing was deleted.", file=sys.stderr)
         report = asyncio.run(_empty(settings, found, sweep_id))
         print_report(report, as_json=json)
@@ -83,14 +85,6 @@ async def _point_to_root(found: "Contents") -> None:
                 )
 
 
-def _confirm(found: Sequence["Contents"]) -> bool:
-    if not any(one.runs() for one in found):
-        return True
-    say(_lines(found), err=True)
-    print("Delete them for good? [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
 async def _empty(settings: "Config", found: Sequence["Contents"], sweep_id: str) -> "Report":
     from reaper.audit.log import open_audit_log
     from reaper.model.reports import Report
@@ -103,19 +97,19 @@ async def _empty(settings: "Config", found: Sequence["Contents"], sweep_id: str)
 def _lines(found: Sequence["Contents"]) -> Iterator[str]:
     from reaper.cli.render.tables import table
     from reaper.model.totals import Volume
-    from reaper.util.units import format_size, format_time
+    from reaper.util.units import format_minute, format_size
 
     for one in found:
         yield Whole(printable(one.root.location))
-        rows = [("RUN", "OWNER", "OBJECTS", "SIZE", "TRASHED", "UNTIL")]
+        rows = [("RUN", "OWNER", "OBJECTS", "SIZE", "TRASHED", "UNTIL (UTC)")]
         for run in (runs := one.runs()):
             until = one.until(run)
-            times = format_time(run.trashed_at), format_time(until) if until else "-"
+            times = format_minute(run.trashed_at), format_minute(until) if until else "-"
             rows.append(
                 (run.path, run.owner or "-", f"{run.objects:,}", format_size(run.bytes), *times)
             )
         if runs:
-            yield from table(rows, right={2, 3}, indent=2)
+            yield from table(rows, right={2, 3}, indent=2, spare=(2, 4))
             yield f"The trash holds {Volume.of(run.as_run() for run in runs)}."
         elif not one.trash.problems:
             yield "The trash is empty."

@@ -12,8 +12,7 @@ from reaper.cli.render.spreadsheet import print_csv
 from reaper.cli.render.summary import print_json
 from reaper.cli.render.tables import Row, long_table, table
 from reaper.util.text import printable
-from reaper.util.units import format_size, parse_time, plural
-from reaper.views.words import minute
+from reaper.util.units import format_minute, format_size, parse_time, plural
 
 _COLUMNS = (
     *("time", "event", "outcome", "root", "path", "owner", "state", "reason", "rule", "objects"),
@@ -82,6 +81,6 @@ def _rows(records: Findings) -> Iterator[Row]:
             "-" if size is None else format_size(size),
             record.get("outcome") or record["event"],
             record.get("error") or record.get("reason") or "-",
-            minute(parse_time(record["time"])),
+            format_minute(parse_time(record["time"])),
         )
         yield [str(cell) for cell in cells]

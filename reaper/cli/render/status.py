@@ -10,10 +10,10 @@ from reaper.model.reasons import REASONS
 from reaper.model.results import run_record
 from reaper.util.shell import quoted
 from reaper.util.text import printable, redact
-from reaper.util.units import format_duration, format_size, format_time, plural
+from reaper.util.units import format_duration, format_minute, format_size, format_time, plural
 from reaper.util.urls import join
 from reaper.views.status import Fate, Share, Status
-from reaper.views.words import minute, when_it_goes
+from reaper.views.words import when_it_goes
 
 MOST_RUNS, MOST_TRASHED, MOST_NOTES = 6, 3, 3
 USUAL_PIN = 30 * 86400
@@ -98,7 +98,7 @@ def _rest(count: int, most: int | None) -> Iterator[str]:
 
 
 def _minute(time: float | None) -> str:
-    return "no date" if time is None else minute(time)
+    return "no date" if time is None else format_minute(time)
 
 
 def _head(status: Status) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -15,11 +14,11 @@ from reaper.model.results import RunResult
 from reaper.model.totals import Totals, Volume
 from reaper.sweep.notes import lookalike_warning
 from reaper.util.logs import log
+from reaper.util.shell import command
 from reaper.util.tasks import in_parts
 from reaper.util.text import printable
-from reaper.util.units import format_duration, format_size, format_time, plural
+from reaper.util.units import format_duration, format_minute, format_size, format_time, plural
 from reaper.views.du import losses_by_owner
-from reaper.views.words import minute
 
 ALIGNED_ROWS = 10_000  # of a table, which then starts afresh
 MOST_RUNS_OF_OWNER = 3
@@ -55,9 +54,9 @@ def print_next_step(report: Report, plan_file: str, config_file: str | None) -> 
         (v.deletes and v.reason != "emptied") or v.reason in ("warned", "unwarned")
         for v in verdicts
     )
-    words = ["reaper", "apply", plan_file, *(["--config", config_file] if config_file else [])]
+    words = ["apply", plan_file, *(["--config", config_file] if config_file else [])]
     say(f"\nSaved a plan of {plural(count, 'run')}. Remove any that must stay from it, then:")
-    say(Whole("  " + printable(shlex.join(words))))
+    say(Whole("  " + command(*words)))
 
 
 def print_json(
@@ -136,7 +135,7 @@ def _upcoming_lines(totals: Totals, every_day: bool) -> Iterator[str]:
         if day.first == math.inf:
             when, condition = "no date", "until a warning is delivered"
         else:
-            when = f"after {minute(day.first)} UTC"
+            when = f"after {format_minute(day.first)} UTC"
             condition = "warned" if day.is_warned else "if warned now"
         rows.append(
             (when, plural(day.volume.runs, "run"), format_size(day.volume.bytes), condition)

@@ -15,9 +15,9 @@ from reaper.model.reasons import REASONS
 from reaper.model.reports import Report
 from reaper.sweep.trash import Contents
 from reaper.util.text import printable, redact
+from reaper.util.units import format_minute
 from reaper.views.report.prices import Price
 from reaper.views.report.rows import rows_in_place, rows_in_trash
-from reaper.views.words import minute
 
 MOST_PROBLEMS = 20  # for each root
 
@@ -28,9 +28,9 @@ def render(
     """`roots` are the settings of the report's roots."""
     style = _asset("page.css")
     script = "".join(map(_asset, ["runs.js", "view.js", "page.js"]))
-    titles = {reason: (meaning.group, meaning.title) for reason, meaning in REASONS.items()}
+    titles = {str(reason): (meaning.group, meaning.title) for reason, meaning in REASONS.items()}
     data = {
-        "made": f"{minute(time.time())} UTC",
+        "made": f"{format_minute(time.time())} UTC",
         "roots": [printable(root.url) for root in report.roots],
         "problems": [
             printable(redact(f"{root.url}: {message}"))

@@ -10,9 +10,10 @@ from reaper.policy.forecast import forecast
 from reaper.sweep.trash import Contents
 from reaper.util.shell import quoted
 from reaper.util.text import printable, redact
+from reaper.util.units import format_minute
 from reaper.util.urls import join
 from reaper.views.du import context_of
-from reaper.views.words import minute, when_it_goes
+from reaper.views.words import when_it_goes
 
 
 class PageRow(NamedTuple):
@@ -43,7 +44,7 @@ def rows_in_place(root: RootReport, policy: Policy) -> Iterator[PageRow]:
 def rows_in_trash(trash: Contents, now: float) -> Iterator[PageRow]:
     for run in trash.runs():
         until = trash.until(run)
-        goes = f"for good after {minute(until)} UTC" if until else "not until it is restored"
+        goes = f"for good after {format_minute(until)} UTC" if until else "not until it is restored"
         notes = f"reaper restore {quoted(join(trash.root.location, run.path))}"
         yield _row(run.as_run(), now, until, run.state, "trashed", goes, notes)
 
