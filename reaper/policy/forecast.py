@@ -21,6 +21,7 @@ class Forecast(NamedTuple):
     evictable: float | None = None  # from when a budget may take it
     budgets: tuple[str | None, ...] = ()  # the `per` of each such budget
     keep_last: int | None = None  # it stays if it is then among so many newest
+    is_paused: bool = False  # the times hold only if the pause has ended
     lacks_rules: bool = False  # none were given, so only its protections are known
 
 
@@ -66,4 +67,4 @@ def _by_rule(verdict: Verdict, policy: Policy, now: float, pinned: float) -> For
         evictable = reaches(rule.evict_after) + (policy.warn_before or 0)
     if time is None and evictable is None:
         return Forecast(waits_for="not_expired")
-    return Forecast(time, None, not run.measured, evictable, budgets, rule.keep_last)
+    return Forecast(time, None, not run.measured, evictable, budgets, rule.keep_last, run.paused)

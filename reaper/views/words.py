@@ -5,6 +5,13 @@ from reaper.policy.forecast import Forecast
 from reaper.util.units import format_duration, format_minute, format_time
 
 
+def period(seconds: float) -> str:
+    """Such as "7 days", for those who do not write durations themselves."""
+    short = format_duration(seconds)
+    unit = {"d": "day", "h": "hour", "m": "minute", "s": "second"}[short[-1]]
+    return f"{short[:-1]} {unit}{'s' * (short[:-1] != '1')}"
+
+
 def when_it_goes(goes: Forecast, now: float, *, is_read_later: bool = False) -> str:
     """What follows "it goes". Where that `is_read_later`, "in 5d" would mislead."""
 
@@ -31,4 +38,5 @@ def when_it_goes(goes: Forecast, now: float, *, is_read_later: bool = False) -> 
         whose = (f"its {per.removeprefix('label:')}" if per else "the root" for per in goes.budgets)
         terms.append(f"from {date(goes.evictable)} if {' or '.join(whose)} is over budget")
     unless = f", unless it is then among the last {goes.keep_last}" if goes.keep_last else ""
-    return ", or ".join(terms) + unless
+    paused = ", if deletion is no longer paused by then" * goes.is_paused
+    return ", or ".join(terms) + unless + paused

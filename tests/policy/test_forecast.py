@@ -5,13 +5,16 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
+from hypothesis import given
 
 from reaper.config.loading import config_from_flags
 from reaper.model.reasons import DELETING, REASONS, Reason
 from reaper.model.runs import Place, Run
 from reaper.model.verdicts import Verdict
 from reaper.policy.forecast import forecast
+from reaper.policy.judge import judge
 from reaper.views.words import when_it_goes
+from tests.safety.test_policy_properties import examples, policies, runs
 from tests.support.runs import DAY
 
 NOW = 1_800_000_000
@@ -39,3 +42,19 @@ def test_an_old_run_that_is_kept_is_not_said_to_go_now(reason):
     verdict = Verdict(Run(Place("c/r"), NOW - 9 * DAY, 1, 1), "unknown", reason, ROOT.rules[0])
     goes = forecast(verdict, ROOT, NOW)
     assert (goes.time, when_it_goes(goes, NOW)) == (None, REASONS[reason].goes)
+
+
+@examples(300, 20_000)
+@given(runs, policies)
+def test_the_date_of_a_kept_run_is_ahead_and_is_when_the_rules_take_it(run, policy):
+    verdict = judge(run, policy, NOW)
+    if not verdict.deletes and (time := forecast(verdict, policy, NOW).time):
+        assert time > NOW
+        assert judge(run, policy, NOW, as_of=time).deletes
+        assert not judge(run, policy, NOW, as_of=time - 1).deletes
+
+
+def test_a_date_under_a_pause_says_that_the_pause_must_end():
+    run = Run(Place("c/r"), NOW - DAY, 1, 1, paused=True)
+    words = when_it_goes(forecast(judge(run, ROOT, NOW), ROOT, NOW), NOW)
+    assert words.endswith("in 6d, if deletion is no longer paused by then")

@@ -1,9 +1,14 @@
 """`reaper report`, in headless Chromium."""
 
+import shlex
+import subprocess
+import sys
+
 import pytest
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
+from reaper.errors import ConfigError
 from reaper.views.report.prices import parse_price
 from tests.support.browsers import chromium, page_of
 from tests.support.runs import DAY
@@ -107,6 +112,12 @@ def test_each_verdict_is_in_words_with_its_date(browser, page):
         ("s3://scratch/tmp/bench/my%20run/", ["bench/my run"]),
         ("s3://scratch/tmp/b/nob", ["b/nobody"]),
         ("s3://scratch/other/a/old", []),
+        ("at the next sweep", ["a/old", "bench/my run", "b/nobody"]),
+        ("ben after 2027-01-20 08:00 UTC", ["a/old-2"]),
+        ("ben expir", ["a/old"]),
+        ("16.0 GB 9d unknown", ["bench/my run"]),
+        ("ben It goes 7 days after its last write.", ["a/old", "a/old-2"]),
+        ("reaper pin 's3://scratch/tmp/bench/my run' --for 30d", ["bench/my run"]),
     ],
 )
 def test_search(browser, page, typed, found):
@@ -126,6 +137,69 @@ def test_filters_are_exact_and_a_link_brings_them_back(browser, page):
         browser.get("about:blank")
         browser.get(link)
         assert (column(browser), chosen(browser)[0]) == ([run], owner)
+
+
+def test_the_contexts_follow_the_chosen_owner(browser, page):
+    assert texts(browser, "#context option") == ["Any", "a", "b", "bench"]
+    Select(find(browser, "#context")).select_by_visible_text("a")
+    Select(find(browser, "#owner")).select_by_visible_text("ben")
+    assert (texts(browser, "#context option"), chosen(browser)[3]) == (["Any", "a"], "a")
+    Select(find(browser, "#owner")).select_by_visible_text("benjamin")
+    assert texts(browser, "#context option") == ["Any", "bench"]
+    assert column(browser) == ["bench/my run"]
+    find(browser, "#clear").click()
+    assert texts(browser, "#context option") == ["Any", "a", "b", "bench"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "cost"),
+    [
+        ("0,023", "$2.85"),
+        (" .023 ", "$2.85"),
+        ("1500", "$186,000.00"),
+        ("0.00001", "$0.0012"),
+        ("0,00000001", "< $0.0001"),
+        ("0", "$0.00"),
+        ("1,500", "-"),
+        ("1.000,5", "-"),
+    ],
+)
+def test_a_price_is_read_as_it_was_meant_or_not_at_all(browser, page, typed, cost):
+    find(browser, "#price").send_keys(Keys.BACKSPACE, typed)
+    assert texts(browser, "#cost") == [cost]
+    assert ("Write the price as" in texts(browser, "#saving-detail")[0]) == (cost == "-")
+
+
+@pytest.mark.parametrize(
+    ("keys", "term"),
+    [({}, "stays 30 days longer"), ({"max_hold": "14d"}, "lasts at most 14 days")],
+)
+def test_the_command_in_a_row_keeps_its_run(
+    disk, put, cli, configure, tmp_path, browser, keys, term
+):
+    names = ["a/it's  $HOME `x` $& {}", "a/two\nlines <b>"]
+    for name in [*names, "a/unwanted"]:
+        put(disk, name, 9)
+    put(disk, "b/kept", 9)
+    disk.put("b/kept/.reaper-keep")
+    config = configure(disk, contact="Help <help@example.org>", **keys)
+    assert cli("report", "-c", config, "--html", tmp_path / "r.html").code == 0
+    browser.get((tmp_path / "r.html").as_uri())
+    [advice] = texts(browser, "#advice li")
+    assert term in advice and advice.endswith("ask Help <help@example.org>")
+    *commands, _ = sorted(texts(browser, "td code"), key=lambda text: "unwanted" in text)
+    assert len(commands) == len(names)
+    reaper = f'reaper() {{ {shlex.quote(sys.executable)} -m reaper "$@"; }}'
+    subprocess.run(["bash", "-ec", "\n".join([reaper, *commands])], check=True)
+    runs = cli("sweep", "-c", config, "--json").json["runs"]
+    assert {run["path"] for run in runs if run["reason"] == "pinned"} == {*names, "b/kept"}
+
+
+def test_a_command_is_copied_whole_and_keeps_its_run_beyond_its_date(browser, page):
+    find(browser, "tr:nth-child(2) .command button").click()
+    find(browser, "#search").send_keys(Keys.CONTROL, "v")
+    pasted = find(browser, "#search").get_property("value")
+    assert pasted == "reaper pin s3://scratch/tmp/a/old-2 --for 35d"
 
 
 def test_a_chart_works_by_keyboard(browser, page):
@@ -163,7 +237,7 @@ def test_a_phone_shows_name_size_and_verdict_together(browser, page):
     try:
         browser.refresh()
         assert browser.execute_script("return document.documentElement.scrollWidth") == 360
-        for name in ("run", "size", "verdict", "goes"):
+        for name in ("run", "size", "verdict", "goes", "notes"):
             cell = find(browser, f"tr:nth-child(4) td[data-column={name}]")
             assert cell.is_displayed() and cell.rect["x"] + cell.rect["width"] <= 360
     finally:
@@ -207,8 +281,15 @@ def test_34000_runs_can_be_sorted_searched_and_paged(tmp_path, browser):
     [
         ("0.023", (0.023, "", "GB", 10**9)),
         ("€20/TB", (20, "€", "TB", 10**12)),
+        ("0,023 €", (0.023, "€", "GB", 10**9)),
         (".02 USD / GiB", (0.02, "USD", "GiB", 2**30)),
     ],
 )
 def test_prices(text, price):
     assert parse_price(text) == price
+
+
+@pytest.mark.parametrize("text", ["1,500", "¥12,000/TB", "1,500.25", "-1", "cheap"])
+def test_an_unclear_price_is_refused(text):
+    with pytest.raises(ConfigError, match="is not a price"):
+        parse_price(text)

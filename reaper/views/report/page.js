@@ -3,38 +3,12 @@
 const PAGE_ROWS = 100;
 const MOST_BARS = 8;
 const MOST_OPTIONS = 1000; // the largest; a search finds the others
+const LEAST_COST = 0.0001; // that is written out
 
 const byId = (id) => document.getElementById(id);
 const all = (selector) => document.querySelectorAll(selector);
 const sum = (some, key) => some.reduce((total, run) => total + run[key], 0);
-const count = new Intl.NumberFormat("en").format;
 const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-
-// By the name in the fragment: the title, the key to sort by, and how a number is written.
-const COLUMNS = new Map([
-  ["run", ["Run", "name"]],
-  ["size", ["Size", "bytes", size]],
-  ["verdict", ["Verdict", "words"]],
-  ["goes", ["Goes", "goesAt"]],
-  ["owner", ["Owner", "owner"]],
-  ["age", ["Age", "seconds", duration]],
-  ["state", ["State", "state"]],
-  ["objects", ["Objects", "objects", count]],
-  ["notes", ["Notes", "notes"]],
-]);
-
-function size(bytes) {
-  const units = [["PB", 1e15], ["TB", 1e12], ["GB", 1e9], ["MB", 1e6], ["kB", 1e3]];
-  const [unit, scale] = units.find(([, scale]) => bytes >= scale) ?? [];
-  return unit ? `${(bytes / scale).toFixed(1)} ${unit}` : `${bytes} B`;
-}
-
-function duration(seconds) {
-  if (seconds === null) return "-";
-  const units = [["d", DAY], ["h", HOUR], ["m", 60]];
-  const [unit, scale] = units.find(([, scale]) => seconds >= scale) ?? ["s", 1];
-  return Number((seconds / scale).toFixed(1)) + unit;
-}
 
 function element(tag, text = "", className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
@@ -47,7 +21,31 @@ function title(key, value) {
 // A box's value has a "=" in front, since "" is both its "any" and a run's "none".
 const option = (key, value) => new Option(title(key, value), `=${value}`);
 
+function fillBox(key, values) {
+  byId(key).replaceChildren(new Option("Any", ""), ...values.map((value) => option(key, value)));
+}
+
+function largest(some, key) {
+  const values = totalsBy(some, key).slice(0, MOST_OPTIONS).map(({ value }) => value);
+  return values.sort(new Intl.Collator("en", { numeric: true }).compare);
+}
+
+/** Sets a filter. A new owner drops a context in which they have no run. */
+function choose(key, value) {
+  const { context } = currentView();
+  const isForeign = key === "owner" && value !== null &&
+    !runs.some((run) => run.owner === value && run.context === context);
+  changeView({ [key]: value, ...(isForeign && { context: null }) });
+}
+
+let ownerOfContexts;
+
 function drawBoxes(view) {
+  if (view.owner !== ownerOfContexts) {
+    ownerOfContexts = view.owner;
+    const theirs = runs.filter((run) => view.owner === null || run.owner === view.owner);
+    fillBox("context", largest(theirs, "context"));
+  }
   for (const key of FILTERS) {
     const [box, value] = [byId(key), view[key] === null ? "" : `=${view[key]}`];
     box.value = value;
@@ -58,7 +56,20 @@ function drawBoxes(view) {
   for (const key of ["search", "price"]) if (byId(key).value !== view[key]) byId(key).value = view[key];
 }
 
-function drawFigures(found) {
+/** NaN unless the text is plainly one number. */
+function priceIn(text) {
+  return new RegExp(`^${data.number}$`).test(text.trim()) ? Number(text.replace(",", ".")) : NaN;
+}
+
+function money(amount, currency) {
+  if (Number.isNaN(amount)) return "-";
+  if (amount > 0 && amount < LEAST_COST) return `< ${money(LEAST_COST, currency)}`;
+  const cents = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
+  const number = amount.toLocaleString("en", amount > 0 && amount < 0.095 ? { maximumSignificantDigits: 2 } : cents);
+  return currency.length > 1 ? `${number} ${currency}` : currency + number;
+}
+
+function drawFigures(view, found) {
   const trashed = found.filter((run) => run.verdict === "trash");
   const inPlace = found.filter((run) => run.verdict !== "trash");
   const going = found.filter((run) => run.verdict === "goes");
@@ -68,20 +79,18 @@ function drawFigures(found) {
       `${plural(some.length, "run")}, ${plural(sum(some, "objects"), "object")}`;
   }
   const { currency = "", unit = "GB", unit_bytes: scale = 1e9 } = data.price ?? {};
-  const price = byId("price").valueAsNumber;
-  const money = (bytes) => {
-    if (!(price >= 0)) return "-";
-    const digits = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
-    const number = ((bytes / scale) * price).toLocaleString("en", digits);
-    return currency.length > 1 ? `${number} ${currency}` : currency + number;
-  };
+  const price = priceIn(view.price);
+  const cost = (bytes) => money((bytes / scale) * price, currency);
+  const isUnclear = Number.isNaN(price) && view.price.trim() !== "";
+  const needs = isUnclear ? "Write the price as 0.023, 0,023 or 1500" : "Needs a price";
+  byId("price").ariaInvalid = isUnclear;
   const [billed, freed] = [sum(found, "bytes"), sum(going, "bytes")];
-  const left = `${money(billed - freed)} is left after the sweep`;
+  const left = `${cost(billed - freed)} is left after the sweep`;
   const when = data.hasTrash ? "Once they have left the trash" : left;
   byId("price-unit").textContent = `${currency} per ${unit}`;
-  byId("cost").textContent = money(billed);
-  byId("saving").textContent = money(freed);
-  byId("saving-detail").textContent = price >= 0 ? when : "Needs a price";
+  byId("cost").textContent = cost(billed);
+  byId("saving").textContent = cost(freed);
+  byId("saving-detail").textContent = price >= 0 ? when : needs;
 }
 
 /** Sets a filter, or clears it if it is set. */
@@ -89,7 +98,7 @@ function toggle(view, key, value, className) {
   // The id must not equal a fragment, or the browser would scroll to it.
   const button = Object.assign(element("button", "", className), { id: `by-${key}-${value}` });
   button.setAttribute("aria-pressed", view[key] === value);
-  button.onclick = () => changeView({ [key]: view[key] === value ? null : value });
+  button.onclick = () => choose(key, view[key] === value ? null : value);
   return button;
 }
 
@@ -140,12 +149,25 @@ function drawChart(view, key, groups) {
 
 function tableRow(run) {
   const line = element("tr");
-  for (const [name, [, key, format]] of COLUMNS) {
-    const text = format ? format(run[key]) : run[name === "goes" ? name : key];
-    const look = format ? "number" : name === "verdict" ? `swatch ${run.verdict}` : "";
-    line.appendChild(element("td", text, look)).dataset.column = name;
+  for (const [name, [, , isNumber]] of COLUMNS) {
+    const look = isNumber ? "number" : name === "verdict" ? `swatch ${run.verdict}` : "";
+    line.appendChild(element("td", cellText(run, name), look)).dataset.column = name;
   }
+  if (run.command) line.lastChild.append(copyable(commandOf(run)));
   return line;
+}
+
+function copyable(text) {
+  const [box, code, button] = [element("div", "", "command"), element("code", text), element("button")];
+  button.ariaLabel = "Copy the command";
+  button.onclick = () => {
+    getSelection().selectAllChildren(code);
+    // navigator.clipboard is missing where the page is served without TLS.
+    button.classList.toggle("copied", document.execCommand("copy"));
+  };
+  button.onblur = () => button.classList.remove("copied");
+  box.append(code, button);
+  return box;
 }
 
 function drawTable(view, found) {
@@ -193,7 +215,7 @@ function draw() {
   // A chart ignores its own filter, so that its other bars can still be chosen.
   const groups = (key) => totalsBy(filter(searched, view, key), key);
   drawBoxes(view);
-  drawFigures(found);
+  drawFigures(view, found);
   drawLegend(view, groups("verdict"));
   for (const key of ["age", "owner", "context"]) drawChart(view, key, groups(key));
   drawHeadings(by, descending);
@@ -207,18 +229,18 @@ function start() {
   byId("about").textContent = `${data.roots.join(", ")} at ${data.made}. Nothing was deleted.`;
   const passedOver = `Directories not recognised as runs, and not counted: ${count(data.passedOver)}.`;
   const notes = data.passedOver ? [...data.notes, passedOver] : data.notes;
+  byId("advice").append(...data.advice.map((text) => element("li", text)));
   byId("problems").append(...data.problems.map((text) => element("li", text)));
   byId("notes").append(...notes.map((text) => element("li", text)));
   if (data.hasTrash) byId("freed-title").textContent = "The next sweep trashes";
   byId("trash").hidden = !data.hasTrash && !verdictsInUse.includes("trash");
   byId("charts").open = matchMedia("(width > 800px)").matches; // on a phone they hide the runs
 
-  const byName = new Intl.Collator("en", { numeric: true }).compare;
-  const largest = (key) => totalsBy(runs, key).slice(0, MOST_OPTIONS).map(({ value }) => value);
+  fillBox("verdict", verdictsInUse);
+  fillBox("age", agesInUse);
+  fillBox("owner", largest(runs, "owner"));
   for (const key of FILTERS) {
-    const values = { verdict: verdictsInUse, age: agesInUse }[key] ?? largest(key).sort(byName);
-    byId(key).append(...values.map((value) => option(key, value)));
-    byId(key).onchange = ({ target }) => changeView({ [key]: target.value ? target.value.slice(1) : null });
+    byId(key).onchange = ({ target }) => choose(key, target.value ? target.value.slice(1) : null);
   }
   byId("search").oninput = ({ target }) => changeView({ search: target.value }, "search");
   byId("price").oninput = ({ target }) => changeView({ price: target.value, page: currentView().page }, "price");

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib.resources import files
 from itertools import chain
@@ -14,10 +15,13 @@ from reaper.config.settings import Root
 from reaper.model.reasons import REASONS
 from reaper.model.reports import Report
 from reaper.sweep.trash import Contents
+from reaper.util.shell import quoted
 from reaper.util.text import printable, redact
 from reaper.util.units import format_minute
-from reaper.views.report.prices import Price
-from reaper.views.report.rows import rows_in_place, rows_in_trash
+from reaper.util.urls import join
+from reaper.views.report.prices import NUMBER, Price
+from reaper.views.report.rows import PIN_DAYS, rows_in_place, rows_in_trash
+from reaper.views.words import period
 
 MOST_PROBLEMS = 20  # for each root
 
@@ -40,6 +44,8 @@ def render(
         "notes": [printable(f"{root.url}: {note}") for root in report.roots for note in root.notes],
         "passedOver": sum(root.passed_over for root in report.roots),
         "price": price and price._asdict(),
+        "number": NUMBER,
+        "advice": _advice(roots),
         "hasTrash": any(root.trash_for for root in roots),
         "reasons": {"trashed": ("trash", "In the trash"), **titles},
         **_runs(report, roots, trash),
@@ -53,17 +59,34 @@ def render(
     )
 
 
+def _advice(roots: Sequence[Root]) -> list[str]:
+    """How to keep a run and whom to ask: once, unless the roots differ in that."""
+    places: dict[str, list[str]] = defaultdict(list)
+    for root in roots:
+        term = f"It then stays {PIN_DAYS} days longer."
+        if root.max_hold is not None:
+            term = f"A pin lasts at most {period(root.max_hold)}."
+        ask = f" If you need help, ask {root.contact}" if root.contact else ""
+        places[f"To keep a run, use the command in its row. {term}{ask}"].append(root.location)
+    return [
+        printable(f"{', '.join(urls)}: {text}" if len(places) > 1 else text)
+        for text, urls in places.items()
+    ]
+
+
 def _runs(report: Report, roots: Sequence[Root], trash: Sequence[Contents]) -> dict[str, Any]:
     """A text that many rows share is given once, and each row has its number."""
     texts: dict[str, int] = {}
     runs = []
     trash_of = {contents.root.location: contents for contents in trash}
     for number, (seen, root) in enumerate(zip(report.roots, roots, strict=True)):
-        trashed = rows_in_trash(trash_of[seen.url], seen.now) if seen.url in trash_of else ()
+        trashed = rows_in_trash(trash_of[seen.url]) if seen.url in trash_of else ()
         for row in chain(rows_in_place(seen, root), trashed):
-            shared = (row.context, row.owner, row.state, row.reason, row.goes, row.notes)
+            url = join(seen.url, row.run.path)
+            word = quoted(url) if row.command else url
+            shared = (*row.texts(), "" if word == url else word)
             numbers = [texts.setdefault(text, len(texts)) for text in shared]
-            runs.append([number, row.path, row.age, row.objects, row.bytes, row.goes_at, *numbers])
+            runs.append([number, printable(row.run.path), *row.numbers(seen.now), *numbers])
     return {"texts": list(texts), "runs": runs}
 
 

@@ -1,59 +1,68 @@
-"""The rows of the page: each run with its verdict in words, and when it goes."""
+"""The rows of the page: each run with its verdict in words, when it goes, and how to keep it."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from reaper.config.settings import Root
+from reaper.model.reasons import REASONS
 from reaper.model.reports import RootReport
-from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.policy.forecast import forecast
+from reaper.model.verdicts import Verdict
+from reaper.policy.forecast import Forecast, forecast
 from reaper.sweep.trash import Contents
-from reaper.util.shell import quoted
 from reaper.util.text import printable, redact
 from reaper.util.units import format_minute
-from reaper.util.urls import join
 from reaper.views.du import context_of
+from reaper.views.report.notes import notes
 from reaper.views.words import when_it_goes
+
+PIN_DAYS = 30  # how much longer the command in a row keeps its run
 
 
 class PageRow(NamedTuple):
-    age: int | None
-    objects: int
-    bytes: int
-    goes_at: int | None  # in seconds from now
-    path: str
-    context: str
-    owner: str
+    run: Run
+    goes_at: float | None
     state: str
     reason: str
     goes: str
     notes: str
+    command: str  # with {} for the run's URL; empty where none is of use
+
+    def numbers(self, now: float) -> list[int | None]:
+        """Its age, objects and bytes, and the seconds until it goes."""
+        age = max(0, round(now - self.run.newest)) if self.run.newest else None
+        wait = None if self.goes_at is None else round(self.goes_at - now)
+        return [age, self.run.objects, self.run.bytes, wait]
+
+    def texts(self) -> Iterator[str]:
+        """Those that it may share with other rows."""
+        whose = context_of(self.run.place) or "", self.run.owner or ""
+        about = self.state, self.reason, self.goes, redact(self.notes), self.command
+        return map(printable, whose + about)
 
 
-def rows_in_place(root: RootReport, policy: Policy) -> Iterator[PageRow]:
-    for result in root.results:
-        verdict, run = result.verdict, result.verdict.run
-        labels = [f"{name}={value}" for name, value in run.labels.items()]
-        notes = filter(None, [verdict.rule.title if verdict.rule else "", verdict.detail, *labels])
-        when = forecast(verdict, policy, root.now)
-        time, goes = when.time, when_it_goes(when, root.now, is_read_later=True)
-        about = verdict.state, verdict.reason, goes, redact("; ".join(notes))
-        yield _row(run, root.now, time, *about)
+def rows_in_place(seen: RootReport, root: Root) -> Iterator[PageRow]:
+    for result in seen.results:
+        verdict, now = result.verdict, seen.now
+        when = forecast(verdict, root, now)
+        goes, pin = when_it_goes(when, now, is_read_later=True), _pin(verdict, when, root, now)
+        about = verdict.state, verdict.reason, goes, notes(verdict, root, now), pin
+        yield PageRow(verdict.run, when.time, *about)
 
 
-def rows_in_trash(trash: Contents, now: float) -> Iterator[PageRow]:
+def rows_in_trash(trash: Contents) -> Iterator[PageRow]:
     for run in trash.runs():
         until = trash.until(run)
         goes = f"for good after {format_minute(until)} UTC" if until else "not until it is restored"
-        notes = f"reaper restore {quoted(join(trash.root.location, run.path))}"
-        yield _row(run.as_run(), now, until, run.state, "trashed", goes, notes)
+        yield PageRow(run.as_run(), until, run.state, "trashed", goes, "", "reaper restore {}")
 
 
-def _row(
-    run: Run, now: float, time: float | None, state: str, reason: str, goes: str, notes: str
-) -> PageRow:
-    context = context_of(run.place) or ""
-    age = max(0, round(now - run.newest)) if run.newest else None
-    texts = run.path, context, run.owner or "", state, reason, goes, notes
-    goes_at = None if time is None else round(time - now)
-    return PageRow(age, run.objects, run.bytes, goes_at, *map(printable, texts))
+def _pin(verdict: Verdict, when: Forecast, root: Root, now: float) -> str:
+    time = when.time or when.evictable
+    will_go = time is not None or REASONS[verdict.reason].group == "due"
+    if not will_go or verdict.reason in ("unfinished", "emptied"):  # too late for those
+        return ""
+    if root.max_hold is not None:
+        return "reaper pin {}"  # it lasts as long as it may
+    return f"reaper pin {{}} --for {PIN_DAYS + math.ceil(max(0, (time or now) - now) / 86400)}d"

@@ -20,15 +20,51 @@ const AGES = [
 // The exact filters. Each is a key of a run, a key of the fragment, and the id of a box.
 const FILTERS = ["verdict", "owner", "age", "context"];
 
+const count = new Intl.NumberFormat("en").format;
+// By the name in the fragment: the title, the key to sort by, and how a number is written.
+const COLUMNS = new Map([
+  ["run", ["Run", "name"]],
+  ["size", ["Size", "bytes", size]],
+  ["verdict", ["Verdict", "words"]],
+  ["goes", ["Goes", "goesAt"]],
+  ["owner", ["Owner", "owner"]],
+  ["age", ["Age", "seconds", duration]],
+  ["state", ["State", "state"]],
+  ["objects", ["Objects", "objects", count]],
+  ["notes", ["Notes", "notes"]],
+]);
+const PROSE = [...COLUMNS.keys()].filter((name) => name !== "run" && name !== "owner");
+
+function size(bytes) {
+  const units = [["PB", 1e15], ["TB", 1e12], ["GB", 1e9], ["MB", 1e6], ["kB", 1e3]];
+  const [unit, scale] = units.find(([, scale]) => bytes >= scale) ?? [];
+  return unit ? `${(bytes / scale).toFixed(1)} ${unit}` : `${bytes} B`;
+}
+
+function duration(seconds) {
+  if (seconds === null) return "-";
+  const units = [["d", DAY], ["h", HOUR], ["m", 60]];
+  const [unit, scale] = units.find(([, scale]) => seconds >= scale) ?? ["s", 1];
+  return Number((seconds / scale).toFixed(1)) + unit;
+}
+
+function cellText(run, name) {
+  const [, key, format] = COLUMNS.get(name);
+  return format ? format(run[key]) : run[name === "goes" ? name : key];
+}
+
+/** The command that keeps a run. Its URL comes already quoted, if the shell needs that. */
+const commandOf = (run) => run.command.replace("{}", () => run.quoted || folders[run.root] + run.path);
+
 const data = JSON.parse(document.getElementById("data").textContent);
 const folders = data.roots.map((url) => url.replace(/\/?$/, "/"));
 const addresses = folders.map(address);
 const runs = data.runs.map(([root, path, seconds, objects, bytes, goesAt, ...numbers]) => {
-  const [context, owner, state, reason, goes, notes] = numbers.map((n) => data.texts[n]);
+  const [context, owner, state, reason, goes, notes, command, quoted] = numbers.map((n) => data.texts[n]);
   const [verdict, words] = data.reasons[reason] ?? ["kept", reason];
   const start = folders.length > 1 ? folders[root] : "";
   return {
-    root, path, seconds, objects, bytes, owner, state, reason, goes, notes, verdict, words,
+    root, path, seconds, objects, bytes, owner, state, reason, goes, notes, command, quoted, verdict, words,
     name: start + path,
     context: context && start + context,
     age: seconds === null ? "" : AGES.find(([end]) => seconds < end)[1],
@@ -66,17 +102,25 @@ function atUrl(some, query) {
   return null;
 }
 
-const spaced = (text) => ` ${text} `.replace(/[\s;,:=]+/g, " ");
+const spaced = (text) => ` ${text} `.replace(/[\s.;,:=()"]+/g, " ");
 
-/** Only a name matches in part: "expired" is not "not_expired", nor "old" "older_than". */
+/** Any part of a name matches, and the start of any other word in the row. */
 function wordTest(word) {
+  const whole = spaced(word);
   // With an owner "ben", that word does not mean "benjamin" or "bench/".
-  if (exactWords.has(word)) return (run) => run.reason === word || run.names.includes(`/${word}/`);
-  const [whole, part] = [spaced(word), word.includes("/") && address(word)];
+  if (exactWords.has(word)) {
+    return (run) => run.reason === word || run.names.includes(`/${word}/`) || prose(run).includes(whole);
+  }
+  const [start, part] = [whole.trimEnd(), word.includes("/") && address(word)];
   return (run) =>
     run.names.includes(word) ||
-    run.prose.includes(whole) ||
+    (start && prose(run).includes(start)) ||
     (part && (addresses[run.root] + folded(run.path)).includes(part));
+}
+
+function prose(run) {
+  run.prose ??= spaced(folded([...PROSE.map((name) => cellText(run, name)), commandOf(run)].join(" ")));
+  return run.prose;
 }
 
 function search(some, query) {
@@ -85,8 +129,7 @@ function search(some, query) {
   if (named) return named;
   const tests = folded(query).trim().split(/\s+/).map(wordTest);
   return some.filter((run) => {
-    run.names ??= folded(`/${run.path}/\n/${run.owner}/`);
-    run.prose ??= spaced(folded(`${run.state} ${run.words} ${run.notes}`));
+    run.names ??= folded(`/${run.name}/\n/${run.owner}/`);
     return tests.every((test) => test(run));
   });
 }

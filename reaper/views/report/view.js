@@ -3,7 +3,8 @@
 
 const DEFAULTS = {
   verdict: null, owner: null, age: null, context: null,
-  search: "", sort: "-size", page: "1", price: String(data.price?.amount ?? ""),
+  search: "", sort: "-size", page: "1",
+  price: data.price?.amount.toLocaleString("en", { useGrouping: false, maximumFractionDigits: 20 }) ?? "",
 };
 
 function currentView() {
