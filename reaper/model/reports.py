@@ -56,7 +56,12 @@ class Report:
         return 0 if all(root.ok and not root.stopped for root in self.roots) else 1
 
     def records(self) -> Iterator[dict[str, Any]]:
-        return (result.record(root.url) for root in self.roots for result in root.results)
+        for root in self.roots:
+            for result in root.results:
+                record = result.record(root.url)
+                if result.is_upcoming and (time := result.verdict.goes_at):
+                    record["goes_at"] = format_time(time)
+                yield record
 
     def size(self, outcome: Outcome | None = None) -> Volume:
         return sum((root.totals.size(outcome) for root in self.roots), Volume())

@@ -21,6 +21,12 @@ class RunResult:
         return self.verdict.run.place.path
 
     @property
+    def is_upcoming(self) -> bool:
+        """Whether it stays for now, and goes once its owner has had time to answer."""
+        waits = self.verdict.goes_at is not None or self.verdict.reason == "unwarned"
+        return waits and self.outcome == "kept"
+
+    @property
     def trouble(self) -> str | None:
         """What could not be read or deleted."""
         return self.error or (self.verdict.detail if self.verdict.reason == "unreadable" else None)

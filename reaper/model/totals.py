@@ -98,12 +98,6 @@ class Upcoming:
     volume: Volume = field(default_factory=Volume)
 
 
-def _is_upcoming(result: RunResult) -> bool:
-    verdict = result.verdict
-    has_date = verdict.goes_at is not None or verdict.reason == "unwarned"
-    return has_date and result.outcome == "kept"
-
-
 class Totals:
     def __init__(self) -> None:
         self.sizes: dict[tuple[Outcome, Reason], Volume] = defaultdict(Volume)
@@ -135,7 +129,7 @@ class Totals:
             self.lookalikes.add(f"{run.path} ({run.looks_like})")
         if len(self._first) <= MOST_EXAMPLES:
             self._first.append(result)
-        if is_upcoming := _is_upcoming(result):
+        if is_upcoming := result.is_upcoming:
             self._add_upcoming(verdict)
         if result.outcome != "kept" or is_upcoming:
             self._largest.append(result)

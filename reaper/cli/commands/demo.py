@@ -12,7 +12,7 @@ from pathlib import Path
 
 import typer
 
-from reaper.cli.render.lines import say
+from reaper.cli.render.lines import fold, say, screen_width
 from reaper.util.shell import command
 
 DAY = 86400
@@ -28,7 +28,7 @@ RUNS: list[tuple[str, float, dict[str, object]]] = [
 
 
 def demo() -> None:
-    """Build a few runs in a temporary folder, warn of them, trash them and restore one.
+    """Warn of, trash and restore a few runs, in a temporary folder.
 
     \b
     Example:
@@ -66,7 +66,8 @@ def demo() -> None:
 def _reaper(folder: str, *arguments: str) -> None:
     import subprocess
 
-    print(f"\n$ {command(*arguments)}", flush=True)
+    lines = fold(f"$ {command(*arguments)}", screen_width() - len(" \\"))
+    print("\n" + " \\\n".join(lines), flush=True)
     words, env = [sys.executable, "-m", "reaper", *arguments], os.environ | {"no_proxy": "*"}
     done = subprocess.run(
         words, cwd=folder, env=env, stderr=subprocess.PIPE, text=True, check=False

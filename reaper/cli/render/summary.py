@@ -170,22 +170,29 @@ def _run_table(root: RootReport, every_run: bool) -> Iterator[str]:
     shown = root.results if every_run else root.totals.examples()
     if not shown:
         return
-    heading = [("RUN", "STATE", "AGE", "OBJECTS", "SIZE", "OUTCOME", "REASON")]
+    upcoming = sum(day.volume.runs for day in root.totals.upcoming())
+    heading = ("RUN", "STATE", "AGE", "OBJECTS", "SIZE", "OUTCOME", "REASON", "GOES IN")
     for some in in_parts(shown, ALIGNED_ROWS):
-        rows = heading + [_cells(result, root.now) for result in some]
-        yield from table(rows, right={2, 3, 4}, indent=2, spare=(3, 1))
+        cells = [heading, *(_cells(result, root.now) for result in some)]
+        rows = cells if upcoming else [row[:-1] for row in cells]
+        yield from table(
+            rows, right={2, 3, 4, 7}, indent=2, spare=(3, 1, 2) if upcoming else (3, 1)
+        )
     if left_out := root.totals.size().runs - len(shown):
-        # The kept runs are counted apart, lest they be read as more of those that go.
-        kept = root.totals.size("kept").runs - sum(one.outcome == "kept" for one in shown)
+        # The runs that stay are counted apart, lest they be read as more of those that go.
+        kept = root.totals.size("kept").runs - upcoming
+        kept -= sum(one.outcome == "kept" and not one.is_upcoming for one in shown)
         rest = [f"{left_out - kept:,} more"] * (left_out > kept) + [f"{kept:,} kept"] * bool(kept)
         yield f"  and {', and '.join(rest)}; --verbose or --json lists all"
 
 
-def _cells(result: RunResult, now: float) -> tuple[str, str, str, str, str, str, str]:
+def _cells(result: RunResult, now: float) -> tuple[str, ...]:
     verdict, run = result.verdict, result.verdict.run
     age = format_duration(now - run.newest) if run.newest else "-"
     sizes = (f"{run.objects:,}", format_size(run.bytes)) if run.measured else ("-", "-")
-    return run.path, verdict.state, age, *sizes, result.outcome, verdict.reason
+    wait = verdict.goes_at - now if result.is_upcoming and verdict.goes_at else 0
+    goes = format_duration(max(wait, 1)) if wait > 0 else "-"
+    return run.path, verdict.state, age, *sizes, result.outcome, verdict.reason, goes
 
 
 def passed_over_lines(root: RootReport, every_name: bool = False) -> Iterator[str]:

@@ -12,6 +12,7 @@ from string import Template
 from typing import Any
 
 from reaper.config.settings import Root
+from reaper.model.pin_terms import USUAL_PIN
 from reaper.model.reasons import REASONS
 from reaper.model.reports import Report
 from reaper.sweep.trash import Contents
@@ -20,7 +21,7 @@ from reaper.util.text import printable, redact
 from reaper.util.units import format_minute
 from reaper.util.urls import join
 from reaper.views.report.prices import NUMBER, Price
-from reaper.views.report.rows import PIN_DAYS, rows_in_place, rows_in_trash
+from reaper.views.report.rows import rows_in_place, rows_in_trash
 from reaper.views.words import period
 
 MOST_PROBLEMS = 20  # for each root
@@ -63,7 +64,7 @@ def _advice(roots: Sequence[Root]) -> list[str]:
     """How to keep a run and whom to ask: once, unless the roots differ in that."""
     places: dict[str, list[str]] = defaultdict(list)
     for root in roots:
-        term = f"It then stays {PIN_DAYS} days longer."
+        term = f"It then stays {period(USUAL_PIN)} longer."
         if root.max_hold is not None:
             term = f"A pin lasts at most {period(root.max_hold)}."
         ask = f" If you need help, ask {root.contact}" if root.contact else ""

@@ -1,10 +1,10 @@
 """The rows of the page: each run with its verdict in words, when it goes, and how to keep it."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from reaper.config.settings import Root
+from reaper.model.pin_terms import pin_term
 from reaper.model.reasons import REASONS
 from reaper.model.reports import RootReport
 from reaper.model.runs import Run
@@ -16,8 +16,6 @@ from reaper.util.units import format_minute
 from reaper.views.du import context_of
 from reaper.views.report.notes import notes
 from reaper.views.words import when_it_goes
-
-PIN_DAYS = 30  # how much longer the command in a row keeps its run
 
 
 class PageRow(NamedTuple):
@@ -63,6 +61,4 @@ def _pin(verdict: Verdict, when: Forecast, root: Root, now: float) -> str:
     will_go = time is not None or REASONS[verdict.reason].group == "due"
     if not will_go or verdict.reason in ("unfinished", "emptied"):  # too late for those
         return ""
-    if root.max_hold is not None:
-        return "reaper pin {}"  # it lasts as long as it may
-    return f"reaper pin {{}} --for {PIN_DAYS + math.ceil(max(0, (time or now) - now) / 86400)}d"
+    return f"reaper pin {{}} --for {pin_term(root.max_hold, (time or now) - now)}"
