@@ -211,6 +211,7 @@ def restore(
     config: _Configuration | None = None,
     audit_log: _Path | None = None,
     storage_options: Mapping[str, Any] | None = None,
+    to: _Path | None = None,
 ) -> tuple[str, ...]:
     """Bring runs back from the trash, whole, and return their URLs.
 
@@ -222,13 +223,14 @@ def restore(
     runs = [run] if isinstance(run, str | os.PathLike) else run
     urls = [full_url(settings, os.fspath(each)) for each in runs]
     log = None if audit_log is None else os.fspath(audit_log)
+    place = None if to is None else os.fspath(to)
     with ThreadPoolExecutor(1, "reaper") as thread:
         done = thread.submit(
-            asyncio.run, restore_runs(urls, settings, log, storage_options)
+            asyncio.run, restore_runs(urls, settings, log, storage_options, place)
         ).result()
     if failed := [f"cannot restore {one.url}: {one.error}" for one in done if one.error]:
         raise RestoreError("\n".join(failed))
-    return tuple(one.url for one in done)
+    return tuple(one.to or one.url for one in done)
 
 
 def _settings(

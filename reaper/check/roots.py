@@ -11,7 +11,6 @@ from reaper.check.probe import probe_copies, probe_root
 from reaper.check.usage import check_budgets, check_reads
 from reaper.config.schedule import parse_schedule, parse_timezone
 from reaper.config.settings import Config, Root
-from reaper.deleter.trashing import lack_of_trash
 from reaper.errors import AuditError, StoreError
 from reaper.layouts.template import Layout
 from reaper.markers.pause import has_pause
@@ -24,6 +23,7 @@ from reaper.stores.parts import HasUploads, HasVersions
 from reaper.sweep.notes import FREE_VERSIONS
 from reaper.sweep.opening import RootCache, open_scanner, require_root
 from reaper.sweep.scope import Scope
+from reaper.trash.stores import trash_of
 from reaper.util.units import format_duration
 from reaper.util.urls import scheme_of
 
@@ -96,7 +96,7 @@ async def _check_store(root: Root, store: Store, checklist: Checklist, *, write:
             checklist.add("write", "skipped", "--no-probe was given")
     if root.trash_for:
         with checklist.trying("trash"):
-            lack = await lack_of_trash(store, root.trash_for)
+            lack = await trash_of(store).lack(root.trash_for)
             keeps = f"deleted runs can be restored for {format_duration(root.trash_for)}"
             checklist.add("trash", "failed" if lack else "ok", lack or keeps)
     if not isinstance(store, HasVersions):

@@ -30,15 +30,17 @@ def _open(path: str) -> Store:
 async def list_notices(store: Store) -> tuple[list[Entry], list[Entry]]:
     """Those of this user, and those of others, which authorise nothing. Times are the store's."""
     own, foreign = store.owners.split((await store.level(NOTICES)).files)
-    own = [entry for entry in own if entry.key != NOTICES]
-    for spare in spare_stores(store):
-        rows = (await spare.level(NOTICES)).files.rows()
-        aside = {
-            row.key: row._replace(time=row.time + store.clock.skew - spare.clock.skew)
-            for row in rows
-        }
-        own = [entry for entry in own if entry.key not in aside] + list(aside.values())
-    return own, foreign
+    aside = {entry.key: entry for entry in await spare_notices(store)}
+    own = [entry for entry in own if entry.key != NOTICES and entry.key not in aside]
+    return own + list(aside.values()), foreign
+
+
+async def spare_notices(store: Store) -> list[Entry]:
+    return [
+        row._replace(time=row.time + store.clock.skew - spare.clock.skew)
+        for spare in spare_stores(store)
+        for row in (await spare.level(NOTICES)).files.rows()
+    ]
 
 
 async def read_own_notice(store: Store, key: str) -> Notice | None:

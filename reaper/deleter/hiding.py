@@ -1,7 +1,6 @@
 """On a store that can rename, a run is hidden before it loses anything."""
 
 import uuid
-from collections.abc import Mapping
 from dataclasses import replace
 
 from reaper.deleter.context import DeletionContext
@@ -17,23 +16,22 @@ from reaper.stores.parts import CanRename
 
 
 async def hide(
-    scanner: Scanner, notice: Notice, folders: Mapping[str, str], ledger: Ledger, guard: Guard
+    scanner: Scanner, homes: dict[str, str], ledger: Ledger, guard: Guard
 ) -> dict[str, str]:
     """Rename the runs' folders. Returns where each is now, less those that kept their name."""
     if not isinstance(scanner.store, CanRename):
-        return {folder: folder for folder in folders}
-    homes = {folder: notice.hidden(path) for folder, path in folders.items()}
+        return {folder: folder for folder in homes}
     refused = await scanner.store.rename(homes, guard)
     # A rename that is sent twice, as NFS may do, can fail although the first took effect.
     tallies = await scanner.count([homes[folder] for folder in refused])
     for folder, why in refused.items():
         hidden = tallies[homes[folder]]
         if hidden.doubt:
-            ledger.settle(folders[folder], "failed", why)
+            ledger.settle(folder[:-1], "failed", why)
         elif hidden.exists:
             continue
         else:
-            ledger.fail_untouched(folders[folder], why)
+            ledger.fail_untouched(folder[:-1], why)
         del homes[folder]
     return homes
 

@@ -55,9 +55,18 @@ class Wave:
         await self._announce()
         folders = await self._check_again(spool)
         if self._ledger.pending:
-            await self._commit()
-            failures = await self._erase(spool, folders)
-            await self._verify(failures)
+            await self._delete(spool, folders)
+
+    async def _delete(self, spool: Spool, folders: dict[str, str]) -> None:
+        await self._commit()
+        unanswered = self._store.limiter.unanswered_deletes
+        failures = await self._erase(spool, folders)
+        # Half a run could be neither used nor restored. But no delete may still be on its way.
+        if self._notice.trash and unanswered == self._store.limiter.unanswered_deletes:
+            for path, why in failures.items():
+                if await self._shared.trash.take_back(self._notice.stem, path, self._lease.check):
+                    self._ledger.fail_untouched(path, why)
+        await self._verify(failures)
 
     async def _announce(self) -> None:
         """Step 1: from here on, a new pin on one of the runs fails."""
@@ -111,7 +120,8 @@ class Wave:
 
     async def _hide(self, folders: dict[str, str]) -> dict[str, str]:
         """Returns where each folder is now, less those that could not be hidden."""
-        homes = await hide(self._scanner, self._notice, folders, self._ledger, self._lease.check)
+        homes = {folder: self._notice.hidden(path) for folder, path in folders.items()}
+        homes = await hide(self._scanner, homes, self._ledger, self._lease.check)
         if self._lease.is_unseen:
             homes = await check_hidden(
                 self._shared, self._notice, homes, self._ledger, self._lease.check

@@ -1,28 +1,27 @@
 """Gathers a root's deletions into waves as they come, and runs several at a time."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from reaper.deleter.context import DeletionContext
-from reaper.deleter.emptying import DueRecord, Emptying
 from reaper.deleter.erase import prune
 from reaper.deleter.fallback_notices import remove_notices, spare_stores
 from reaper.deleter.recovery import LapsedNotices, UnfinishedDeletion, confirm_lapsed
 from reaper.deleter.takeover import Takeover
-from reaper.deleter.trashing import Trashing
 from reaper.deleter.wave import Wave
 from reaper.errors import AuditError, StoreError
 from reaper.markers.notice import MAX_NOTICE_BYTES
-from reaper.model.names import NOTICES, TRASH
+from reaper.model.names import NOTICES
 from reaper.model.results import RunResult
 from reaper.model.verdicts import Verdict
 from reaper.policy.links import linkers_first
 from reaper.policy.reconfirm import stopped
+from reaper.stores.base import Guard, Store
 from reaper.stores.parts import HasVersions
 from reaper.util.logs import log
 from reaper.util.tasks import each, task_group
@@ -38,6 +37,14 @@ WAVE_CHARACTERS = MAX_NOTICE_BYTES // 32
 FIRST_WAVES = 8  # which start at once, so that even a short sweep gets to delete
 LINGER_SECONDS = 1.0  # for which a wave that is not full waits for more runs
 TAKEOVERS_AT_ONCE = 32
+
+
+Removal = Callable[[Store, Guard], Awaitable[None]]
+
+
+class Job(NamedTuple):
+    verdicts: list[Verdict]
+    make: Callable[[DeletionContext, str], Wave]  # given the name of its notice
 
 
 @dataclass(eq=False)
@@ -69,6 +76,7 @@ class Deleter:
         self._last: list[Verdict] = []  # on runs that go after those that link into them
         self._changed = asyncio.Event()
         self._audit_failed = self.has_written = False
+        self._purges_notices = shared.root.purge_versions or bool(shared.root.trash_for)
 
     async def submit(self, verdicts: Sequence[Verdict]) -> None:
         """Returns once there is room for more. Neighbours should come together, so that one page
@@ -156,7 +164,7 @@ class Deleter:
         objects = sum(verdict.run.objects for verdict in verdicts)
         wave = _Progress(_first_folder(verdicts), len(verdicts), objects)
         shared = replace(self._shared, advance=partial(self._advanced, wave))
-        kind = Trashing if shared.root.trash_for else Wave
+        kind = shared.trash.trashing if shared.root.trash_for else Wave
         task = self._tasks.create_task(self._run(verdicts, partial(kind, shared, verdicts)))
         task.add_done_callback(partial(self._ended, wave))
         self._running.append(wave)
@@ -209,26 +217,29 @@ class Deleter:
         finally:
             self._leave(verdict for old in waiting.values() for verdict in old.verdicts)
 
-    async def empty(self, due: list[DueRecord], litter: list[str]) -> None:
-        """Empty these parts of the trash, and remove the records that name nothing."""
-        shared, store = self._shared, self._shared.scanner.store
-        waiting = {record.runs[0].record: record for record in due}
+    async def run_all(self, jobs: list[Job], at_once: int) -> None:
+        """Run waves of another kind, such as those that empty the trash."""
+        waiting = dict(enumerate(jobs))
 
-        async def empty(record: DueRecord) -> None:
-            del waiting[record.runs[0].record]
-            await self._run(record.verdicts, partial(Emptying, shared, record))
+        async def run(number: int) -> None:
+            job = waiting.pop(number)
+            await self._run(job.verdicts, partial(job.make, self._shared))
 
         try:
-            for some in _in_rounds(due, lambda record: {run.path for run in record.runs}):
-                await each(empty, some, WAVES_AT_ONCE)
-            if failed := await store.delete_all(litter, lambda: None):
-                raise StoreError(next(iter(failed.values())))
-            if (due or litter) and not self._stop.is_set():
-                await self._tidy(TRASH, purge=True)
-        except StoreError as error:
-            shared.problems.append(f"cannot remove old records of the trash: {error}")
+            for some in _in_rounds(list(waiting), lambda n: {v.run.path for v in jobs[n].verdicts}):
+                await each(run, some, at_once)
         finally:
-            self._leave(verdict for record in waiting.values() for verdict in record.verdicts)
+            self._leave(verdict for job in waiting.values() for verdict in job.verdicts)
+
+    async def tidy_records(self, folder: str, removals: Iterable[Removal]) -> None:
+        """Remove spent files from one of Reaper's own folders, and then what it has left."""
+        store, self._purges_notices = self._shared.scanner.store, True
+        try:
+            await each(lambda remove: remove(store, lambda: None), removals, WAVES_AT_ONCE)
+            if not self._stop.is_set():
+                await self._tidy(folder, purge=True)
+        except StoreError as error:
+            self._shared.problems.append(f"cannot remove old records from {folder}: {error}")
 
     async def _tidy(self, folder: str, *, purge: bool) -> None:
         store = self._shared.scanner.store
@@ -238,9 +249,8 @@ class Deleter:
             await prune(home, [folder], lambda: None)
 
     async def tidy_notices(self) -> None:
-        root = self._shared.root
         try:
-            await self._tidy(NOTICES, purge=root.purge_versions or bool(root.trash_for))
+            await self._tidy(NOTICES, purge=self._purges_notices)
         except StoreError as error:
             self._shared.problems.append(f"cannot remove old notices: {error}")
 

@@ -10,6 +10,13 @@ def without_trash(verdict: Verdict) -> Verdict:
     return verdict.because("no_trash") if verdict.reason in ("expired", "over_budget") else verdict
 
 
+def over_trash(verdict: Verdict) -> Verdict:
+    """Purging a run's versions would also destroy an earlier run in the trash."""
+    if verdict.reason == "unfinished":
+        return verdict
+    return verdict.because("deferred", "purge_versions waits until a run in the trash here is gone")
+
+
 def due_time(trashed_at: float, until: float | None, trash_for: float | None) -> float | None:
     """A longer `trash_for` holds at once. A shorter one breaks no promise that was made."""
     return None if until is None else max(until, trashed_at + (trash_for or 0))

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from reaper.errors import Denied, StoreError
 from reaper.model.names import NOTICES
-from reaper.stores.base import PIECE, Guard, StoreSettings
+from reaper.stores.base import PIECE, Guard, Store, StoreSettings
 from reaper.stores.bucket import BucketStore
 from reaper.stores.entries import Entries, Entry
 from reaper.stores.gcs_client import Absent, Client, Conflict, refusal
@@ -22,6 +22,7 @@ from reaper.stores.limiter import Transient
 from reaper.stores.listing import PAGE_SIZE, Page
 from reaper.stores.parts import CanUndelete, HasFolders, Retention, UndeleteTerms, Version
 from reaper.util.paths import folders_above
+from reaper.util.pile import Pile
 from reaper.util.tasks import each, in_parts
 
 # Not `updated`, which also moves when a lifecycle rule changes the storage class.
@@ -202,29 +203,42 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
         retention = await self.retention()
         return UndeleteTerms(math.inf if retention.versioned else retention.soft_delete_seconds)
 
-    async def versions(self, folder: str) -> list[Version]:
-        async def listed(**which: str) -> list[Version]:
-            pages = self._items("/o", prefix=self.prefix + folder, fields=FIELDS, **which)
-            return [version_of(item, self.prefix) async for items in pages for item in items]
+    async def versions(self, folder: str) -> Sequence[Version]:
+        found = Pile[Version](lambda version: version.entry.key)
 
-        found = await listed(versions="true")
+        async def add(**which: str) -> None:
+            prefix = self.prefix + folder
+            async for items in self._items("/o", prefix=prefix, fields=FIELDS, **which):
+                found.extend(version_of(item, self.prefix) for item in items)
+
+        await add(versions="true")
         try:
             has_soft = (await self.retention()).soft_delete_seconds > 0
         except Denied:  # as a bucket's users often are. Without soft delete its listing fails
             with suppress(StoreError):
-                found += await listed(softDeleted="true")
+                await add(softDeleted="true")
             return found
-        return found + (await listed(softDeleted="true") if has_soft else [])
+        if has_soft:
+            await add(softDeleted="true")
+        return found
 
     async def revive(self, versions: Sequence[Version], guard: Guard) -> None:
-        await each(partial(self._revive, guard=guard), versions, self.limiter.at_once)
+        await self.copy_versions(versions, "", self, guard)
 
-    async def _revive(self, version: Version, guard: Guard) -> None:
+    async def copy_versions(
+        self, versions: Sequence[Version], folder: str, to: Store, guard: Guard
+    ) -> None:
+        async def copy(version: Version) -> None:
+            await self._revive(version, to.prefix + version.entry.key.removeprefix(folder), guard)
+
+        await each(copy, versions, self.limiter.at_once)
+
+    async def _revive(self, version: Version, key: str, guard: Guard) -> None:
         name = f"/o/{quote(self.prefix + version.entry.key, safe='')}"
         if version.is_soft:
             path, query = f"{name}/restore", {"generation": version.id}
         else:
-            path = f"{name}/rewriteTo/b/{quote(self.bucket)}{name}"
+            path = f"{name}/rewriteTo/b/{quote(self.bucket)}/o/{quote(key, safe='')}"
             query = {"sourceGeneration": version.id}
 
         async def attempt() -> str:

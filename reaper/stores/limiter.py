@@ -189,6 +189,9 @@ class RequestLimiter:
                     self.unanswered_deletes += kind == "delete"
                     if failures == ATTEMPTS:
                         raise
+                except StoreError as error:  # only a refusal shows that it took no effect
+                    self.unanswered_deletes += kind == "delete" and not isinstance(error, Denied)
+                    raise
                 else:
                     window.widen()
                     return result

@@ -61,12 +61,18 @@ class CanUndelete(HasVersions):
         """As they are now, and not as they were when last asked."""
 
     @abstractmethod
-    async def versions(self, folder: str) -> list[Version]:
-        """All of them, current or not."""
+    async def versions(self, folder: str) -> Sequence[Version]:
+        """All of them, current or not, in the order of their keys. A `Pile`, if they are many."""
 
     @abstractmethod
     async def revive(self, versions: Sequence[Version], guard: Guard) -> None:
         """Make these current, where their keys have no current object. No version is lost."""
+
+    @abstractmethod
+    async def copy_versions(
+        self, versions: Sequence[Version], folder: str, to: Store, guard: Guard
+    ) -> None:
+        """Copy these versions from `folder` into `to`, which is another view of this store."""
 
     @abstractmethod
     async def discard(self, versions: Sequence[Version], guard: Guard) -> None:

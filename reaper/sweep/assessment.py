@@ -11,7 +11,6 @@ from reaper.model.verdicts import Verdict
 from reaper.policy.judge import may_stop_listing
 from reaper.policy.limits import Limits
 from reaper.policy.ranking import Ranking, may_be_outranked, rank
-from reaper.policy.trash import without_trash
 from reaper.policy.unmatched import UnmatchedRules
 from reaper.scanner.scan import Scanner, ScanSummary
 from reaper.scanner.unclaimed import Unclaimed
@@ -67,7 +66,8 @@ class Assessment:
         return self._outside
 
     def if_it_can_go(self, verdict: Verdict) -> Verdict:
-        return without_trash(verdict) if self.records.lacks_trash else verdict
+        trash = self.records.trash
+        return trash.admit(verdict, self.summary.problems) if trash else verdict
 
     async def judge_all(self, is_wanted: Callable[[Run], bool]) -> list[Verdict]:
         """The verdicts on the wanted runs, for a caller that acts on none."""

@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable
 
 from reaper.audit.log import AuditLog
-from reaper.deleter.emptying import DueRecord, unless_protected
 from reaper.deleter.remains import DAMAGED
 from reaper.model.results import RunResult
 from reaper.model.verdicts import Verdict
 from reaper.scanner.cache import Cache
 from reaper.sweep.assessment import Assessment
+from reaper.trash.waves import Due
 
 
 class DryRun:
@@ -26,12 +26,12 @@ class DryRun:
         olds = assessment.records.lapsed.unfinished
         self._damaged = {path for old in olds for path in old.damaged}
 
-    async def leftovers(self, in_trash: list[DueRecord]) -> list[Verdict]:
+    async def leftovers(self, in_trash: list[Due]) -> list[Verdict]:
         """The verdicts on what no scan finds: deletions that were cut off, and the trash."""
-        verdicts = self._assessment.records.unfinished()
-        for due in in_trash:
-            verdicts += await unless_protected(self._assessment.scanner, due.verdicts)
-        return verdicts
+        records = self._assessment.records
+        return records.unfinished() + (
+            await records.trash.protected(in_trash) if records.trash else []
+        )
 
     async def take(self, verdicts: list[Verdict]) -> None:
         """Raises AuditError."""

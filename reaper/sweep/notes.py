@@ -9,8 +9,7 @@ from reaper.model.reports import RootReport
 from reaper.model.totals import Totals
 from reaper.stores.base import Store
 from reaper.stores.parts import HasVersions
-from reaper.trash.contents import Trash
-from reaper.util.units import format_duration, plural
+from reaper.util.units import format_duration
 
 STARVED = "Runs that cannot be deleted used up max_per_sweep. With --yes, a sweep goes on."
 FREE_VERSIONS = (
@@ -37,17 +36,6 @@ async def retention_notes(store: Store, root: Root, totals: Totals) -> list[str]
         period = format_duration(retention.soft_delete_seconds)
         notes.append(f"Soft delete bills deleted objects for another {period}.")
     return notes
-
-
-def trash_notes(root: Root, trash: Trash, report: RootReport) -> Iterator[str]:
-    going = report.totals.reasons("would_delete")
-    if root.trash_for and (count := going.total() - going["emptied"]):
-        period = format_duration(root.trash_for)
-        yield f"{plural(count, 'run')} would go to the trash first, for {period}."
-    if report.trash and report.trash.runs:
-        yield f"The trash holds {report.trash}. `reaper trash` lists them."
-    if count := sum(len(record.runs) for record in trash.records if not record.is_own):
-        yield f"Another user's sweep trashed {plural(count, 'run')}, and only theirs empties them."
 
 
 def closing_notes(report: RootReport) -> Iterator[str]:

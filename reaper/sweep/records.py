@@ -5,12 +5,11 @@ from functools import partial
 
 from reaper.config.settings import Root
 from reaper.deleter.recovery import LapsedNotices, find_lapsed
-from reaper.deleter.trashing import lack_of_trash
 from reaper.model.runs import Run
 from reaper.model.verdicts import Verdict
 from reaper.scanner.scan import Scanner
 from reaper.sweep.scope import Mode, Scope
-from reaper.trash.contents import Trash, read_trash
+from reaper.trash.stage import TrashStage
 from reaper.warnings.known import KnownWarnings
 
 
@@ -20,8 +19,7 @@ class Records:
     remains: dict[str, Verdict]  # by path: every run whose deletion was cut off
     waiting: list[Verdict]  # on those of them that this sweep leaves
     problems: list[str] = field(default_factory=list)
-    trash: Trash | None = None  # None if it is not looked into
-    lacks_trash: bool = False  # `trash_for` is set, and the store cannot keep one
+    trash: TrashStage | None = None  # None if it is not looked into
     warnings: KnownWarnings | None = None
 
     def unfinished(self) -> list[Verdict]:
@@ -42,12 +40,9 @@ async def read_records(
     """Given a `sweep_id`, it may write a probe among the notices."""
     store, looks = scanner.store, mode is Mode.LOOK
     records = await read_notices(root, scanner, scope, sweep_id)
-    if root.trash_for and (lack := await lack_of_trash(store, root.trash_for)):
-        records.problems.append(lack)
-        records.lacks_trash = True
-    if root.trash_for or (looks and not scope.under):
-        records.trash = await read_trash(store, partial(scope.includes, scanner.layout), sweep_id)
-        records.problems += records.trash.problems if root.trash_for else []
+    if root.trash_for or root.purge_versions or not (looks and scope.under):
+        records.trash = TrashStage(root, scanner)
+        records.problems += await records.trash.read(partial(scope.includes, scanner.layout))
     records.warnings = await KnownWarnings.read(store, root.warn_before, looks=looks)
     return records
 

@@ -6,8 +6,7 @@ from functools import partial
 from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.errors import Doubt
 from reaper.markers.notice import HIDDEN, current_notices
-from reaper.markers.trash import EMPTYING, TRASHED, TrashedRun
-from reaper.model.names import OWN_FOLDERS, TEMPORARY, TRASH
+from reaper.model.names import EMPTYING, OWN_FOLDERS, TEMPORARY, TRASH, TRASHED
 from reaper.model.runs import Run
 from reaper.scanner.outline import list_loose
 from reaper.scanner.scan import Scanner, ScanSummary
@@ -15,7 +14,9 @@ from reaper.scanner.tally import Tally, is_pin_or_pause
 from reaper.stores import open_store
 from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
-from reaper.trash.contents import read_records
+from reaper.trash.records import Record, read_records
+from reaper.trash.renames.names import read_name
+from reaper.trash.stores import trash_of
 from reaper.util.paths import folders_above
 from reaper.util.tasks import each
 
@@ -27,7 +28,7 @@ async def find_squatters(
 ) -> list[Run]:
     """Those of `summary.reserved` that are runs. Call it after the scan.
 
-    They leave `summary.hidden`, where they would pass for the remains of a deletion.
+    They leave `summary.hidden` and `summary.trash`, where they would pass for Reaper's own.
     """
     folders = set(filter(is_wanted, summary.reserved)).difference(OWN_FOLDERS)
     protections = scanner.protections()
@@ -41,6 +42,7 @@ async def find_squatters(
         return []
     theirs = [folder for folder, user in zip(found, users, strict=True) if user is not None]
     summary.hidden = sorted(set(summary.hidden).difference(theirs))
+    summary.trash = sorted(set(summary.trash).difference(theirs))
     if scanner.layout.recognises:
         return []
     places = filter(None, (scanner.layout.place(f.split("/")[:-1]) for f in theirs))
@@ -66,17 +68,20 @@ async def _hidden_by_sweeps(store: Store, folders: Collection[str]) -> set[str]:
         for notice in filter(None, notices + await current_notices(store)):
             names.update(notice.hidden(run.path) for run in notice.runs)
     if any(TRASHED in folder or EMPTYING in folder for folder in folders):
-        if (trash := await read_records(store)).problems:
-            raise Doubt(trash.problems[0])
-        runs = [*trash.runs(), *await _trashed_by_anyone(store)]
-        names.update(run.hidden(start) for run in runs for start in (TRASHED, EMPTYING))
+        records, problems = await trash_of(store).records()
+        if problems:
+            raise Doubt(problems[0])
+        ids = {
+            run.id for record in records + await _trashed_by_anyone(store) for run in record.runs
+        }
+        names.update(folder for folder in folders if (run := read_name(folder)) and run.id in ids)
     return names
 
 
-async def _trashed_by_anyone(store: Store) -> list[TrashedRun]:
+async def _trashed_by_anyone(store: Store) -> list[Record]:
     """This store hides users' records, and another account's sweep looks like a user."""
     if isinstance(store, IsFilesystem):
         async with open_store(store.url) as plain:
             if TRASH in (await plain.level(TRASH[:-1])).folders:
-                return list((await read_records(plain)).runs())
+                return (await read_records(plain))[0]
     return []

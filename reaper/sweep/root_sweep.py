@@ -6,7 +6,6 @@ from functools import partial
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.copies import remove_stale_copies
-from reaper.deleter.emptying import DueRecord
 from reaper.deleter.rivals import Rivals
 from reaper.deleter.waves import open_deleter
 from reaper.model.reports import RootReport
@@ -18,10 +17,12 @@ from reaper.scanner.cache import Cache
 from reaper.sweep.assessment import AT_A_TIME, Assessment, Deliver
 from reaper.sweep.dry_run import DryRun
 from reaper.sweep.hooks import Sweep
-from reaper.sweep.notes import STARVED, retention_notes, trash_notes
+from reaper.sweep.notes import STARVED, retention_notes
 from reaper.sweep.publishing import publish
 from reaper.sweep.results import Results
 from reaper.sweep.scope import Mode
+from reaper.trash.stores import trash_of
+from reaper.trash.waves import Due
 from reaper.util.pile import Pile
 from reaper.util.tasks import in_parts, task_group, to_its_end, until_stopped
 from reaper.warnings.stage import WarningStage
@@ -80,6 +81,9 @@ class RootSweep:
             with self._results.catching():
                 await (self._delete() if deletes else self._rehearse())
                 self._results.is_complete = self._scanned
+                if self._records.trash and not (self._scope.filters or stop.is_set()):
+                    folders = self._assessment.summary.trash
+                    await self._records.trash.look_for_strays(folders, mend=deletes)
                 totals = self._report.totals
                 self._report.notes += await retention_notes(self.scanner.store, self._root, totals)
         finally:
@@ -105,13 +109,14 @@ class RootSweep:
             self._results.add,
             self._report.problems,
             Rivals(self.scanner.store, audit.sweep_id, self._scope.shard),
+            trash_of(self.scanner.store),
         )
         async with (
             open_deleter(shared, self._records.lapsed, self._hooks.stop) as deleter,
             task_group() as tasks,
         ):
             if trash and not self._scope.filters:
-                tasks.create_task(deleter.empty(self._due_in_trash(), trash.litter()))
+                tasks.create_task(trash.empty(deleter, self._due_in_trash()))
             await self._feed(deleter.submit, deleter.drain)
         if not self._hooks.stop.is_set():
             await remove_stale_copies(shared, self._assessment.summary.with_notices)
@@ -123,11 +128,11 @@ class RootSweep:
         await dry_run.take(self._going(await dry_run.leftovers(self._due_in_trash())))
         await self._feed(dry_run.take, None)
 
-    def _due_in_trash(self) -> list[DueRecord]:
+    def _due_in_trash(self) -> list[Due]:
         """A plan names none of the trash, and a look is about the runs in place."""
         if not self._records.trash or self._scope.filters or self._sweep.mode is Mode.LOOK:
             return []
-        return self._records.trash.due(self._root, self._scope.as_of or self._assessment.now)
+        return self._records.trash.due(self._scope.as_of or self._assessment.now)
 
     async def _feed(self, act: Deliver, settle: Settle) -> None:
         """Give `act` the runs that are to go."""
@@ -192,6 +197,7 @@ class RootSweep:
         report.notes += report.left_out
         if records.trash:
             report.trash = records.trash.volume_after(report.totals)
-            report.notes += trash_notes(self._root, records.trash, report)
+            report.notes += [*records.trash.notes(report.totals), *records.trash.strays]
+            report.left_out += records.trash.strays
         if self._refundable and "deferred" in report.totals.reasons():
             report.notes.append(STARVED)

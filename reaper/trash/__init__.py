@@ -1,1 +1,4 @@
-"""The trash: what it holds, and how a run comes back."""
+"""The trash: how a run goes in, is listed, comes back and is emptied.
+
+`base.py` is the interface, and `renames/` and `versions/` are its two implementations.
+"""

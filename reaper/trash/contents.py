@@ -1,187 +1,158 @@
-"""What is in a root's trash, and which of it is due to be emptied. It only reads."""
+"""What is in a root's trash, and which of it is due to be emptied."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from functools import partial
 from math import inf
+from typing import Any
 
 from reaper.config.settings import Root
-from reaper.deleter.emptying import DueRecord
-from reaper.deleter.recovery import write_probe
-from reaper.errors import Doubt
+from reaper.deleter.fallback_notices import spare_notices
+from reaper.deleter.waves import Deleter, Job
+from reaper.errors import Doubt, ReaperError, StoreError
 from reaper.layouts.template import Layout
 from reaper.markers.notice import current_notices
-from reaper.markers.trash import EMPTYING, TRASHED, TrashedRun, read_record
-from reaper.model.names import TRASH
+from reaper.model.names import NOTICES, TRASH
 from reaper.model.runs import Run
-from reaper.model.totals import Totals, Volume
 from reaper.policy.trash import due_time, emptied
-from reaper.stores.base import Store
-from reaper.stores.parts import CanRename, IsFilesystem
+from reaper.stores import open_store
+from reaper.stores.base import Store, StoreSettings
+from reaper.trash.base import Trash
+from reaper.trash.records import Record, TrashedRun, read_record
+from reaper.trash.stores import trash_of
+from reaper.trash.waves import Due
 from reaper.util.paths import folders_above
-from reaper.util.tasks import each
-from reaper.util.urls import scheme_of
-
-AT_ONCE = 32
+from reaper.util.units import format_time
+from reaper.util.urls import join, scheme_of
 
 
 @dataclass
-class Record:
-    name: str
-    runs: list[TrashedRun]  # less those that have left the trash
-    uid: int | None  # on disk, of the user who wrote it
-    companions: list[str]  # the keys that go when it does
-    is_own: bool = True  # that of another user authorises nothing
-
-
-@dataclass
-class Trash:
-    records: list[Record] = field(default_factory=list)
+class Contents:
+    root: Root
+    kind: type[Trash] = Trash
+    records: list[Record] = field(default_factory=list)  # less the runs that have left
     problems: list[str] = field(default_factory=list)
-    # What a sweep may act on: its own records, once the waves that wrote them have ended.
+    # What may be emptied: the sweeper's own records, once the waves that wrote them have ended.
     settled: list[Record] = field(default_factory=list)
 
-    def runs(self) -> Iterator[TrashedRun]:
-        return (run for record in self.records for run in record.runs)
+    def runs(self) -> list[TrashedRun]:
+        runs = (run for record in self.records for run in record.runs)
+        return sorted(runs, key=lambda run: (run.path, run.trashed_at))
 
-    def volume_after(self, totals: Totals) -> Volume:
-        """What it holds once a sweep with these totals has added to it and emptied it."""
-        held = Volume.of(run.as_run() for run in self.runs()) + totals.size("trashed")
-        gone = totals.sizes.get(("deleted", "emptied"), Volume())
-        return Volume(held.runs - gone.runs, held.objects - gone.objects, held.bytes - gone.bytes)
+    def until(self, run: TrashedRun) -> float | None:
+        return due_time(run.trashed_at, run.until, self.root.trash_for)
 
-    def litter(self) -> list[str]:
-        """The keys of records that name nothing any more."""
-        spent = (record for record in self.settled if not record.runs)
-        return [key for record in spent for key in (TRASH + record.name, *record.companions)]
+    def record(self, run: TrashedRun) -> dict[str, Any]:
+        """As `--json` gives it."""
+        root, until = self.root.location, self.until(run)
+        where = {"root": root, **run.describe(), "url": join(root, run.path)}
+        return where | {"until": until and format_time(until)}
 
-    def due(self, root: Root, now: float | None) -> list[DueRecord]:
-        """As of `now`; or all of it at once, if that is None."""
-        layout, found = Layout(root.layout), []
-        waiting = self._waiting(root, now) if now is not None and scheme_of(root.url) else {}
-        for record in (record for record in self.settled if record.runs):
-            first = record.runs[0]
-            until = due_time(first.trashed_at, first.until, root.trash_for)
-            if until is not None and (now is None or until <= now):
-                free = [r for r in record.runs if r.trashed_at <= waiting.get(r.path + "/", inf)]
-                verdicts = [emptied(as_run(run, layout)) for run in free]
-                grace = 0 if now is None else until - first.trashed_at
-                if verdicts:
-                    found.append(DueRecord(record.runs, verdicts, record.companions, grace))
+    def oldest_first(self) -> list[TrashedRun]:
+        """The runs that may be emptied, due or not."""
+        runs = (run for record in self.settled for run in record.runs if run.until is not None)
+        return sorted(runs, key=lambda run: (run.trashed_at, run.newest, run.path))
+
+    def due(self, now: float) -> list[Due]:
+        runs = [run for run in self.oldest_first() if (self.until(run) or 0) <= now]
+        return [
+            replace(due, grace=(self.until(first := due.record.runs[0]) or 0) - first.trashed_at)
+            for due in self.select(runs, later=now)
+        ]
+
+    def select(self, runs: Collection[TrashedRun], later: float = -inf) -> list[Due]:
+        """These runs, to be emptied at once. Of the others, those due after `later` must stay."""
+        chosen, layout, found = set(runs), Layout(self.root.layout), []
+        # On a bucket, emptying a run takes all the earlier versions in its folder with it.
+        first: dict[str, float] = {}
+        for run in self.runs() if self.kind.shares_keys else ():
+            if run not in chosen and later < (self.until(run) or -inf):
+                for folder in folders_above(run.folder):
+                    first[folder] = min(run.trashed_at, first.get(folder, inf))
+        for record in self.settled:
+            going = (r for r in record.runs if r in chosen)
+            if free := [r for r in going if r.trashed_at <= first.get(r.folder, inf)]:
+                found.append(Due(record, [emptied(_as_run(run, layout)) for run in free], 0))
         return found
 
-    def _waiting(self, root: Root, now: float) -> dict[str, float]:
-        """For each folder, when the first run in it went that is not due yet.
-
-        On a bucket, emptying a run takes all the earlier versions in its folder with it.
-        """
-        first: dict[str, float] = {}
-        for run in self.runs():
-            if now < (due_time(run.trashed_at, run.until, root.trash_for) or 0):
-                for folder in folders_above(run.path + "/"):
-                    first[folder] = min(run.trashed_at, first.get(folder, inf))
-        return first
+    async def empty(self, deleter: Deleter, due: list[Due]) -> None:
+        """Have the deleter empty these runs, and remove the records that name nothing."""
+        jobs = [Job(one.verdicts, partial(self.kind.emptying, one)) for one in due]
+        await deleter.run_all(jobs, self.kind.waves_at_once)
+        spent = [record for record in self.settled if not record.runs]
+        if spent or any(one.record.is_own for one in due):
+            await deleter.tidy_records(TRASH, [record.remove for record in spent])
 
 
-def as_run(run: TrashedRun, layout: Layout) -> Run:
+def _as_run(run: TrashedRun, layout: Layout) -> Run:
     """With its labels, unless it went under another layout."""
     place = layout.place(run.path.split("/"))
     return run.as_run(place if place and place.context == run.context else None)
 
 
-async def read_records(store: Store) -> Trash:
-    """Every run that the records name, whether or not it has left the trash. Raises Doubt."""
-    files = (await store.inside(TRASH).level("")).files
-    uids = dict(zip(files.keys, files.uids or [], strict=False))
-    keys: dict[str, list[str]] = defaultdict(list)
-    for key in files.keys:
-        keys[key.partition(".")[0]].append(key)
-    keys.pop("", None)  # files that are being written
-    trash = Trash()
+async def read_contents(
+    contents: Contents, trash: Trash, is_mine: Callable[[str], bool] = lambda path: True
+) -> list[Record]:
+    """Fill `contents` with the records whose first run `is_mine`. Returns all, as they are stored.
 
-    async def read(name: str) -> None:
-        try:
-            runs = await read_record(store, name)
-        except Doubt as error:
-            return trash.problems.append(str(error))
-        companions = [TRASH + key for key in keys[name] if key != name]
-        return trash.records.append(Record(name, runs, uids.get(keys[name][0]), companions))
-
-    await each(read, keys, AT_ONCE)
-    trash.records.sort(key=lambda record: record.name)
-    return trash
-
-
-async def read_trash(
-    store: Store,
-    is_mine: Callable[[str], bool] = lambda path: True,
-    sweep_id: str | None = None,
-    only: Callable[[TrashedRun], bool] | None = None,
-) -> Trash:
-    """`is_mine` picks records by their first run. What cannot be read is among the problems.
-
-    Given a `sweep_id`, it may write a probe among the notices. `only` picks runs, for a listing.
+    What cannot be read is among the problems.
     """
     try:
-        trash = await read_records(store)
+        stored, problems = await trash.records()
     except Doubt as error:
-        return Trash(problems=[f"cannot look into the trash: {error}"])
-    trash.records = [r for r in trash.records if not r.runs or is_mine(r.runs[0].path)]
-    for record in trash.records if only else ():
-        record.runs = list(filter(only, record.runs))
-    trash.records = [record for record in trash.records if record.runs or not only]
-    if not trash.records:
-        return trash
-    if isinstance(store, IsFilesystem):
-        if sweep_id and any(record.uid != store.own_uid for record in trash.records):
-            with suppress(Doubt):  # on NFS, only a write shows whose files are this user's
-                await write_probe(store, sweep_id)
-        for record in trash.records:
-            record.is_own = record.uid == store.own_uid
+        stored, problems = [], [f"cannot look into the trash: {error}"]
+    contents.problems += problems
+    mine = [record for record in stored if not record.runs or is_mine(record.runs[0].path)]
     try:
-        # A wave holds its notice from before its record until its runs are in the trash.
-        busy = {notice.name.partition(".")[0] for notice in await current_notices(store)}
-        for record in (r for r in trash.records if r.is_own and r.name not in busy):
-            # A list of objects comes before its record, which may have come since.
-            if record.runs or not await read_record(store, record.name):
-                trash.settled.append(record)
+        ended = await _ended(trash.store, [record for record in mine if record.is_own])
     except Doubt as error:
-        trash.problems.append(f"cannot tell what in the trash may be emptied: {error}")
-    left = await _have_left(store, trash)
-    for record in trash.records:
-        record.runs = [run for run in record.runs if run not in left]
-    return trash
+        ended = set()
+        contents.problems.append(f"cannot tell what in the trash may be emptied: {error}")
+    contents.kind, contents.records = type(trash), await trash.present(mine)
+    contents.settled = [r for r in contents.records if r.is_own and r.name in ended]
+    return stored
 
 
-async def holder_above(store: Store) -> str | None:
-    """The root above this directory that has runs from it in its trash."""
-    for view in store.above():
-        path = store.prefix[len(view.prefix) :]
-        if any((run.path + "/").startswith(path) for run in (await read_trash(view)).runs()):
-            return view.url
-    return None
+async def _ended(store: Store, records: list[Record]) -> set[str]:
+    """A wave has its notice from before its record until its runs are in the trash."""
+    if not records:
+        return set()
+    notices = [notice.name for notice in await current_notices(store)]
+    notices += (entry.key.removeprefix(NOTICES) for entry in await spare_notices(store))
+    busy = {name.partition(".")[0] for name in notices}
+    # A record comes after the files that belong to it, and so may have come since.
+    return {
+        record.name
+        for record in records
+        if record.name not in busy
+        if record.runs or record.spare or not await read_record(store, record.name)
+    }
 
 
-async def _have_left(store: Store, trash: Trash) -> set[TrashedRun]:
-    """The runs that were restored, or emptied already. In doubt a run has not left."""
-    if not isinstance(store, CanRename):
-        keys = {key for record in trash.records for key in record.companions}
-        return {run for run in trash.runs() if run.restored_key in keys}
-    seen: set[str] = set()
-    left: set[TrashedRun] = set()
+async def look_into(
+    root: Root, store: Store, under: str = "", only: Callable[[TrashedRun], bool] = lambda run: True
+) -> Contents:
+    """The runs in the folder `under` that this user may see, for a listing."""
+    contents = Contents(root, type(trash := trash_of(store)))
+    try:
+        records, contents.problems = await trash.records()
+        for record in records:
+            record.runs = [run for run in record.runs if not run.name or only(run)]
+        contents.records = await trash.present(records, under)
+        in_place = await trash.in_place(contents.runs())
+    except Doubt as error:
+        return Contents(root, problems=[f"cannot look into the trash: {error}"])
+    for record in contents.records:
+        record.runs = [run for run in record.runs if only(run) and run not in in_place]
+    return contents
 
-    async def look(parent: str) -> None:
-        with suppress(Doubt):
-            seen.update((await store.level(parent + TRASHED)).folders)
 
-    async def look_again(run: TrashedRun) -> None:
-        with suppress(Doubt):  # in the order in which a run takes these names
-            for start in (TRASHED, EMPTYING):
-                if await store.inside(run.hidden(start)).exists():
-                    return
-            left.add(run)
-
-    await each(look, {run.path[: run.path.rfind("/") + 1] for run in trash.runs()}, AT_ONCE)
-    await each(look_again, (run for run in trash.runs() if run.hidden() not in seen), AT_ONCE)
-    return left
+async def list_trash(root: Root) -> Contents:
+    settings = StoreSettings(root.max_requests_per_second)
+    try:
+        async with open_store(root.url, root.storage_options, settings) as store:
+            if not scheme_of(root.url) and not await store.exists():
+                raise StoreError("the directory does not exist. Check the path")
+            return await look_into(root, store)
+    except ReaperError as error:
+        return Contents(root, problems=[str(error)])

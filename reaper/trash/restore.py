@@ -2,25 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reaper.audit.log import AuditLog, new_sweep_id, open_audit_log
 from reaper.config.settings import Config, default_audit_log
-from reaper.deleter.restoring import is_back, restore_run
-from reaper.errors import AuditError, Denied, Doubt, RestoreError
-from reaper.markers.trash import TrashedRun
-from reaper.model.names import RESTORING, TRASH
+from reaper.errors import AuditError, ConfigError, Doubt, RestoreError
+from reaper.layouts.template import is_reserved
 from reaper.model.totals import Examples
 from reaper.producer.checks import holds_data
-from reaper.stores import open_store
 from reaper.stores.base import Store
-from reaper.stores.parts import CanRename, CanUndelete
-from reaper.trash.contents import Trash, read_records
-from reaper.trash.from_audit import record_from_audit
+from reaper.trash.base import Trash
+from reaper.trash.finder import Finder
+from reaper.trash.records import TrashedRun
+from reaper.trash.restoring import require_no_notice
+from reaper.trash.stores import trash_of
 from reaper.util.shell import quoted
 from reaper.util.text import redact
-from reaper.util.urls import canonical, contains, expand, join
+from reaper.util.urls import canonical, contains, expand
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Restoration:
     root: str | None = None
     run: TrashedRun | None = None
     error: str | None = None
+    to: str | None = None  # where it came back, if not under its own name
 
     def record(self) -> dict[str, Any]:
         """As `--json` and the audit log give it."""
@@ -37,6 +37,7 @@ class Restoration:
         return {"root": self.root, **about, "reason": "restore", "outcome": outcome} | {
             "url": self.url,
             "error": self.error,
+            **({"to": self.to} if self.to else {}),
         }
 
 
@@ -45,8 +46,11 @@ async def restore(
     config: Config | None = None,
     audit_log: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
+    to: str | None = None,
 ) -> list[Restoration]:
     """One run that fails stops no other. Raises ConfigError or AuditError."""
+    if to is not None and len(urls) != 1:
+        raise ConfigError("--to gives one run a new name. Name exactly one")
     log = config.audit_log if config else canonical(expand(audit_log or default_audit_log()))
     log_options = config.audit_options if config else storage_options or {}
     async with AsyncExitStack() as stack:
@@ -59,104 +63,80 @@ async def restore(
             # An owner needs no log of their own: the marker in the run says who restored it.
             if config or audit_log:
                 raise
-        restorer, done = _Restorer(audit, log, log_options), []
+        finder, done = await stack.enter_async_context(Finder()), []
+        restorer = _Restorer(finder, audit, log, log_options)
         for url in urls:
             roots = [r for r in config.roots if contains(r.location, url)] if config else []
             options = roots[0].storage_options if roots else storage_options
-            done.append(await restorer.restore(url, options))
+            done.append(await restorer.restore(canonical(url), options, to))
         return done
 
 
+@dataclass
 class _Restorer:
-    def __init__(self, audit: AuditLog | None, log: str, log_options: Mapping[str, Any]) -> None:
-        self._audit, self._log, self._log_options = audit, log, log_options
-        self._trashes: dict[str, Trash] = {}  # by root
-        self._closed: list[str] = []
+    finder: Finder
+    audit: AuditLog | None
+    log: str
+    log_options: Mapping[str, Any]
 
-    async def restore(self, url: str, options: Mapping[str, Any] | None) -> Restoration:
+    async def restore(
+        self, url: str, options: Mapping[str, Any] | None, to: str | None
+    ) -> Restoration:
+        to = None if to is None or canonical(to) == url else canonical(to)
         try:
-            async with open_store(url, options) as store:
-                return await self._restore(canonical(url), *await self._find(store))
+            place = await self.finder.place(url, options)
+            home = await self._new_home(place, to, options) if to else place
+            trash, run = await self._find(place, home)
         except (RestoreError, Doubt) as error:
-            return Restoration(canonical(url), error=redact(str(error)))
-
-    async def _restore(self, url: str, root: Store, run: TrashedRun) -> Restoration:
-        result = Restoration(url, root.url, run)
-        if self._audit:
+            return Restoration(url, error=redact(str(error)), to=to)
+        result = Restoration(url, trash.store.url, run, to=to)
+        if self.audit:
             intent = {k: v for k, v in result.record().items() if k not in ("outcome", "error")}
-            await self._audit.write("intent", [intent])
+            await self.audit.write("intent", [intent])
         try:
-            await restore_run(root, run)
+            if not to and await trash.is_back(run):  # a restore may be cut off at its very end
+                await require_no_notice(trash.store, run)
+            else:
+                await trash.restore(run, home)
         except (RestoreError, Doubt) as error:
-            result = Restoration(url, root.url, run, redact(str(error)))
-        if self._audit:
-            await self._audit.write("outcome", [result.record()])
+            result = replace(result, error=redact(str(error)))
+        if self.audit:
+            await self.audit.write("outcome", [result.record()])
         return result
 
-    async def _find(self, store: Store) -> tuple[Store, TrashedRun]:
+    async def _new_home(self, place: Store, to: str, options: Mapping[str, Any] | None) -> Store:
+        top = [place, *place.above()][-1].url
+        if to == top or not contains(top, to):
+            raise ConfigError(f"--to must name a place in the run's own store, below {top}")
+        if contains(place.url, to) or any(map(is_reserved, to.removeprefix(top).split("/"))):
+            raise ConfigError(
+                f"--to names {to}, which lies in the run or is a name of Reaper's own"
+            )
+        return await self.finder.place(to, options)
+
+    async def _find(self, place: Store, home: Store) -> tuple[Trash, TrashedRun]:
         """The latest run of this name in the trash of any directory above it."""
-        named: list[tuple[Store, TrashedRun, bool]] = []
-        problems, below, around = list[str](), Examples(), None
-        for view in [store, *store.above()]:
-            trash, path = await self._trash_of(view), store.prefix[len(view.prefix) :]
-            problems += trash.problems
-            for record in trash.records:
-                for run in record.runs:
-                    restored = run.restored_key in record.companions
-                    if run.path + "/" == path:
-                        named.append((view, run, restored))
-                    elif run.path.startswith(path) and await _is_hidden(view, run) is not False:
-                        below.add(run.path[len(path) :])
-                    elif path.startswith(run.path + "/") and not restored:
-                        is_there = await _is_hidden(view, run) is not False
-                        around = join(view.url, run.path) if is_there else around
-        named.sort(key=lambda one: -one[1].trashed_at)
-        # On a bucket all runs of one name share their keys, and the latest lies on the others.
-        for view, run, restored in named if isinstance(store, CanRename) else named[:1]:
-            is_in_trash = not restored and await _is_hidden(view, run) is not False
-            if is_in_trash or await is_back(view, run) or (restored and await _is_half_back(store)):
-                return view, run
-        if problems:
+        finder = self.finder
+        for trash, record, run in await finder.named(place):
+            if await trash.holds(record, run) or (home is place and await trash.is_back(run)):
+                return trash, run
+        below = Examples()
+        for one in await finder.below(place):
+            below.add(one.url.removeprefix(place.url).lstrip("/"))
+        if problems := finder.problems(place):
             raise RestoreError(f"it was not found in the trash, but {problems[0]}")
         if below.count:
             raise RestoreError(
                 f"it is no run. Name the runs below it that are in the trash: {below}"
             )
-        if await holds_data(store):
+        if home is place and await holds_data(place):
             raise RestoreError("it is not in the trash: it is there now")
-        if around:
-            raise RestoreError(
-                f"it lies in a run, which comes back only whole: reaper restore {quoted(around)}"
-            )
-        closed = f". You may not list {', '.join(self._closed)}" if self._closed else ""
-        if isinstance(store, CanUndelete):
-            if found := await record_from_audit(store, self._log, self._log_options):
-                return found
-            raise RestoreError(
-                f"it is not in the trash, and the audit log {self._log} has no deletion of it. "
-                f"Check the URL, or name the sweep's log with --audit-log or --config{closed}"
-            )
-        raise RestoreError(
-            "it is not in the trash. It was never there, or has been emptied. "
-            f"`reaper trash ROOT` lists what is there{closed}"
-        )
-
-    async def _trash_of(self, view: Store) -> Trash:
-        if view.url not in self._trashes:
-            self._trashes[view.url] = Trash()
-            try:
-                self._trashes[view.url] = await read_records(view)
-            except Denied:  # it may only lie above the caller's own prefix
-                self._closed.append(join(view.url, TRASH))
-            except Doubt as error:  # such as a file of that name, which anyone may put in /tmp
-                self._trashes[view.url].problems.append(str(error))
-        return self._trashes[view.url]
-
-
-async def _is_hidden(root: Store, run: TrashedRun) -> bool | None:
-    """None where runs are not hidden by a name."""
-    return await root.inside(run.hidden()).exists() if isinstance(root, CanRename) else None
-
-
-async def _is_half_back(home: Store) -> bool:
-    return bool((await home.level(RESTORING)).files.keys)
+        if around := await finder.around(place):
+            command = f"reaper restore {quoted(around.url)}"
+            raise RestoreError(f"it lies in a run, which comes back only whole: {command}")
+        try:
+            root, run = await trash_of(place).without_record(self.log, self.log_options)
+        except RestoreError as error:
+            closed = ", ".join(finder.closed(place))
+            raise RestoreError(f"{error}{closed and '. You may not list '}{closed}") from None
+        return trash_of(root), run

@@ -3,7 +3,7 @@
 import heapq
 import pickle
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -28,6 +28,10 @@ class Pile(Sequence[T]):
             items, self._loose = sorted(self._loose, key=self._key), []
             blocks = (items[start : start + BLOCK] for start in range(0, LOOSE, BLOCK))
             self._packed.append([zlib.compress(pickle.dumps(block), 1) for block in blocks])
+
+    def extend(self, items: Iterable[T]) -> None:
+        for item in items:
+            self.add(item)
 
     def __iter__(self) -> Iterator[T]:
         stretches = (_unpack(blocks) for blocks in self._packed)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from reaper.config.published import PublishedRoot
 from reaper.errors import ConfigError
 from reaper.markers.published import Search, find_policy
-from reaper.markers.trash import TrashedRun
 from reaper.model.budgets import Amount, Budget
 from reaper.model.names import POLICY
 from reaper.model.runs import Run
@@ -17,8 +16,8 @@ from reaper.model.verdicts import Verdict
 from reaper.policy.forecast import Forecast, forecast
 from reaper.stores import open_store
 from reaper.stores.parts import IsFilesystem
-from reaper.sweep.trash import Contents, drop_those_in_place
-from reaper.trash.contents import read_trash
+from reaper.trash.contents import Contents, look_into
+from reaper.trash.records import TrashedRun
 from reaper.util.units import plural
 from reaper.util.urls import join
 from reaper.util.users import name_of_uid
@@ -67,15 +66,14 @@ async def status(url: str, owner: str) -> Status:
     async with view.open(folders) as scanner:
         verdicts, assessment = await view.judge(scanner, folders, part.has, own)
         store, notes = scanner.store, list(assessment.summary.problems)
-        trash = await read_trash(store, only=is_own)
-        await drop_those_in_place(scanner, trash)
+        trash = await look_into(root, store, only=is_own)
         disk = store.disk_usage() if isinstance(store, IsFilesystem) else None
     fates = [Fate(verdict, forecast(verdict, root, assessment.now)) for verdict in verdicts]
     fates.sort(key=lambda fate: (fate.goes.time or math.inf, fate.verdict.run.path))
     notes += trash.problems if root.trash_for else []
     shares = list(_shares(root, owner, [verdict.run for verdict in verdicts], disk))
     notes += _caveats(root, verdicts)
-    return Status(root, owner, assessment.now, fates, Contents(root, trash), shares, notes)
+    return Status(root, owner, assessment.now, fates, trash, shares, notes)
 
 
 def _shares(root: PublishedRoot, owner: str, runs: list[Run], disk: Disk | None) -> Iterator[Share]:

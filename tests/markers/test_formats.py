@@ -7,13 +7,14 @@ import json
 from pathlib import Path
 
 from reaper.config.published import parse_policy
-from reaper.markers.inventory import read_inventory
 from reaper.markers.manifest import parse_manifest
 from reaper.markers.notice import Notice, NoticeEntry
 from reaper.markers.pin import parse_pin
-from reaper.markers.trash import read_record
 from reaper.model.runs import Manifest, Pin, Place, Run
 from reaper.stores import open_store
+from reaper.trash.records import read_record
+from reaper.trash.renames.names import hidden
+from reaper.trash.versions.inventory import read_inventory, restored_key
 from reaper.util.units import parse_time
 from reaper.warnings.deadlines import fingerprint, parse_deadlines
 from tests.support.runs import DAY, audit_records, run_files, sweep_site
@@ -80,12 +81,12 @@ def test_record_of_the_trash_and_its_list_of_objects(disk):
 
     async def read():
         async with open_store(disk.url) as store:
-            return (runs := await read_record(store, "n")), await read_inventory(store, runs)
+            return await read_record(store, "n"), await read_inventory(store, "n")
 
-    (run,), objects = asyncio.run(read())
+    (run,), inventory = asyncio.run(read())
     assert (run.owner, run.until) == ("alice", parse_time("2027-01-11T09:00:00Z"))
-    assert objects == {"ctx/run-1": [("ctx/run-1/c/0", 5, 1797786191.0, "9e107d9d")]}
+    assert list(inventory.objects(run)) == [("ctx/run-1/c/0", 5, 1797786191.0, "9e107d9d")]
     # Its names in the store come from the record, so they may never change.
     digest = hashlib.sha256(b"n/ctx/run-1").hexdigest()[:24]
-    assert run.hidden() == f"ctx/.reaper-trash.{digest}/"
-    assert run.restored_key == f".reaper-trash/n.restored-{digest}"
+    assert hidden(run) == f"ctx/.reaper-trash.{digest}/"
+    assert restored_key(run) == f".reaper-trash/n.restored-{digest}"

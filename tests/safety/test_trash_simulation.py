@@ -2,10 +2,13 @@
 
 import pytest
 
-from reaper.deleter import emptying, restoring, trashing
-from reaper.deleter.emptying import Emptying
-from reaper.deleter.trashing import Trashing
 from reaper.trash import contents as trash
+from reaper.trash import restoring, waves
+from reaper.trash.records import Record
+from reaper.trash.renames import restoring as renaming
+from reaper.trash.renames import waves as renames
+from reaper.trash.versions import restoring as undeleting
+from reaper.trash.waves import Emptying, Trashing
 from tests.safety import soak
 from tests.safety.simulation.schedule import Broken, play
 from tests.safety.simulation.trash import TrashSchedule
@@ -37,7 +40,7 @@ async def nothing(*arguments):
 
 
 def no_record_first(patch):
-    patch.setattr(trashing, "write_record", nothing)
+    patch.setattr(Record, "write", nothing)
 
 
 def no_wait(patch):
@@ -55,11 +58,13 @@ def no_look_for_notices(patch):
 
 def no_look_for_a_restore(patch):
     """Emptying goes ahead although a restore has pinned the run."""
-    patch.setattr(emptying, "still_emptied", lambda verdict, *_, **__: verdict)
+    for module in (waves, renames):
+        patch.setattr(module, "still_emptied", lambda verdict, *_, **__: verdict)
 
 
 def no_count_of_objects(patch):
-    patch.setattr(restoring, "_require_all", lambda *_: None)
+    for module in (renaming, undeleting):
+        patch.setattr(module, "require_all", lambda *_: None)
 
 
 def no_wait_for_the_wave(patch):

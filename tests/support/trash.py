@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from reaper.config.settings import Root
-from reaper.sweep.trash import list_trash
+from reaper.trash.contents import list_trash
 from reaper.util.schema import validate
 from tests.support.runs import DAY, root_table, sweep_site
 from tests.support.sites import DiskSite, FakeGcsSite
@@ -48,7 +48,7 @@ def old_versions(site):
 
 def in_trash(site):
     contents = asyncio.run(list_trash(validate(Root, root_table(site))))
-    assert not contents.trash.problems
+    assert not contents.problems
     return [run.path for run in contents.runs()]
 
 

@@ -82,12 +82,11 @@ def test_a_restore_that_is_cut_off_is_kept_and_goes_on(bucket, monkeypatch):
 
 def test_a_later_run_that_was_deleted_is_not_brought_back_in_its_place(minio):
     set_versioning(minio)
-    trash_run(minio)
+    before = trash_run(minio)
     minio.put(CHUNK, b"later")
     minio.remove(CHUNK)
-    with pytest.raises(api.RestoreError, match="later run"):
-        restore(minio)
-    assert data_of(minio) == {}
+    restore(minio)
+    assert data_of(minio) == before
 
 
 def test_versions_are_listed_and_restored_past_a_page(minio):
@@ -177,6 +176,6 @@ def test_no_restore_begins_while_a_delete_of_versions_may_be_on_its_way(minio, m
         assert verdicts(sweep_when_due(minio)) == {RUN: ("failed", "emptied")}
     with pytest.raises(api.RestoreError, match="a sweep is at work"):
         restore(minio)
-    sweep_later(minio)
+    sweep_later(minio, trash_for="7d")
     restore(minio)
     assert data_of(minio) == before

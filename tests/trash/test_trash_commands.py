@@ -24,7 +24,7 @@ def test_every_view_shows_the_trash(disk, cli, configure, tmp_path):
 
     (listed,) = cli("trash", disk.url, "--json").json["runs"]
     assert [listed[key] for key in ("url", "owner", "objects")] == [url, "ana", 5]
-    assert listed["until"] in cli("trash", *config).out
+    assert listed["until"][:16].replace("T", " ") in cli("trash", *config).out
     assert "the trash holds 1 run" in cli("du", disk.url).out
     assert f"reaper restore {url}" in cli("explain", url).out
     assert cli("report", *config, "--html", tmp_path / "r.html").code == 0

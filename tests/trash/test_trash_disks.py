@@ -13,6 +13,8 @@ import pytest
 
 from reaper import api
 from reaper.stores.disk.store import DiskStore
+from reaper.util.spare import spare_paths
+from tests.support.interruptions import under
 from tests.support.programs import unavailable
 from tests.support.runs import DAY, run_files, sweep_site, verdicts
 from tests.support.sites import DiskSite
@@ -115,11 +117,12 @@ def test_a_run_that_lost_a_file_in_the_trash_is_not_passed_off_as_whole(disk):
     assert disk.snapshot() == snapshot
 
 
-def test_a_write_in_the_trash_starts_its_time_again(disk):
-    trash_run(disk, "2s")
-    time.sleep(2)
-    (next(disk.path.glob("ctx/.reaper-trash.*")) / "late").write_bytes(b"from a stray job")
-    assert verdicts(sweep_when_due(disk)) == {RUN: ("kept", "not_expired")}
+def test_a_write_in_the_trash_starts_its_time_again(disk, clock):
+    trash_run(disk, "1h")
+    clock.advance(3600)
+    (late := next(disk.path.glob("ctx/.reaper-trash.*")) / "late").write_bytes(b"from a stray job")
+    os.utime(late, (time.time(), time.time()))
+    assert verdicts(sweep_site(disk, trash_for="1h")) == {RUN: ("kept", "not_expired")}
 
 
 def test_a_link_in_the_place_of_a_trashed_run_is_not_followed(disk):
@@ -154,14 +157,27 @@ def test_a_budget_takes_the_trash_as_about_to_be_free(small):
 
 
 @needs_root
-def test_a_full_root_trashes_nothing_and_can_be_emptied(small, cli):
-    trash_run(small)
-    small.put_many(files := run_files("ctx/second"))
+def test_the_trash_works_on_a_full_root(small, cli):
+    small.put_many(files := run_files(RUN) | run_files("ctx/second") | run_files("ctx/third"))
+    filler = small.path.parent / "filler"
     with pytest.raises(OSError, match="No space"):
-        (small.path.parent / "filler").write_bytes(bytes(2**21))
-    assert "reaper trash --empty" in sweep_site(small, trash_for="7d").troubles()[0]
+        filler.write_bytes(bytes(2**21))
+    report = sweep_site(small, trash_for="7d")
+    assert (report.totals.size("trashed").runs, report.troubles()) == (3, [])
+    assert (data_of(small), len(in_trash(small))) == ({}, 3)
+    restore(small)
+    assert cli("trash", f"{small.url}/ctx/second", "--empty").code == 0
+    # That has made room, so the record moves into the root.
+    assert sweep_site(small, "7d", trash_for="7d").ok
+    assert len(list(small.path.glob(".reaper-trash/*"))) == 1
+    assert in_trash(small) == ["ctx/third"]
     assert cli("trash", small.url, "--empty").code == 0
-    assert small.snapshot() == files
+    assert data_of(small) == under(files, RUN + "/")
+    assert not spare_records(small)
+
+
+def spare_records(site):
+    return [path for top in spare_paths(f"notices {site.url}") for path in Path(top).glob("*/*")]
 
 
 def test_a_run_is_dated_although_another_restore_took_the_marker(disk, monkeypatch):

@@ -48,8 +48,8 @@ def test_a_directory_below_the_root_does_not_claim_an_empty_trash(disk, cli):
     trash_run(disk)
     disk.put("other/file", b"")
     asked = cli("trash", f"{disk.url}/ctx")
-    assert asked.code == 1 and "empty" not in asked.out
-    assert f"reaper trash {disk.url}" in asked.err
+    assert asked.code == 0 and "empty" not in asked.out
+    assert asked.out.startswith(f"{disk.url}\n") and RUN in asked.out
     assert cli("trash", f"{disk.url}/other").code == 0
 
 

@@ -41,8 +41,8 @@ def explain(
     from reaper.audit.search import Query
     from reaper.cli.commands.audit import search_log
     from reaper.cli.render.explanation import print_explanation, print_past, print_trashed
-    from reaper.sweep.trash import list_trash
-    from reaper.util.urls import canonical, contains, expand, join
+    from reaper.trash.listing import latest_at
+    from reaper.util.urls import canonical, expand, join
     from reaper.views.explain import explain as find_out
     from reaper.views.explain import explain_published
     from reaper.views.locate import guess_root, locate
@@ -61,9 +61,8 @@ def explain(
         print_explanation(explanation, guessed=guessed and not view, as_json=json)
         raise typer.Exit(1 if explanation.verdict.reason == "unreadable" else 0)
     url = join(home.location, path)
-    contents = asyncio.run(list_trash(home))
-    if trashed := [one for one in contents.runs() if contains(one.path, path)]:
-        return print_trashed(contents.record(trashed[-1]), as_json=json)
+    if trashed := asyncio.run(latest_at(url, [home])):
+        return print_trashed(trashed.record(trashed.runs()[0]), as_json=json)
     location, history = search_log(config, audit_log, Query(url=url))
     if records := [record for record in history.records if not record.get("dry_run")]:
         print_past(url, records, as_json=json)

@@ -38,7 +38,7 @@ def report(
 
     from reaper.cli.render.summary import print_problems
     from reaper.cli.sweeping import run_survey
-    from reaper.sweep.trash import list_trash
+    from reaper.trash.contents import list_trash
     from reaper.util.files import check_output, write_output
     from reaper.util.text import printable
     from reaper.util.units import plural

@@ -1,12 +1,13 @@
 """S3 and compatible stores."""
 
+import math
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from reaper.errors import Denied, StoreError
-from reaper.stores.base import Guard, StoreSettings
+from reaper.stores.base import Guard, Store, StoreSettings
 from reaper.stores.bucket import BucketStore
 from reaper.stores.entries import Entries, Entry
 from reaper.stores.listing import Page
@@ -15,7 +16,8 @@ from reaper.stores.replies import Reply
 from reaper.stores.s3 import documents
 from reaper.stores.s3.client import Client, content_md5
 from reaper.stores.s3.refusals import Absent, Unsupported, refusal
-from reaper.stores.s3.versions import Row, copy_to_top, parse_page, parse_terms, stack
+from reaper.stores.s3.versions import Row, copy_version, parse_page, parse_terms, stack
+from reaper.util.pile import Pile
 from reaper.util.tasks import each, in_parts
 
 PIECE = 4 * 2**20
@@ -202,6 +204,13 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
         await self._destroy("AbortMultipartUpload", key, {"uploadId": upload.tag}, guard)
 
     async def purge(self, prefix: str, guard: Guard) -> None:
+        try:
+            await self._purge(prefix, guard)
+        except Unsupported:
+            if (await self.retention()).versioned:
+                raise
+
+    async def _purge(self, prefix: str, guard: Guard) -> None:
         # Markers go only after every old version has, or an old version would come back.
         for kind in ("Versions", "DeleteMarkers"):
             spent: list[tuple[str, str]] = []
@@ -217,6 +226,9 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
             await self._delete_versions(spent, guard)
 
     async def undelete_terms(self) -> UndeleteTerms:
+        if "SSECustomerKey" in self._client.write_options:
+            return UndeleteTerms(math.inf, "under SSE-C no restore can read the trash's records")
+
         # botocore would drop what MinIO adds to the reply.
         async def attempt() -> UndeleteTerms:
             reply = await self._client.send("GetBucketVersioning", query={"versioning": ""})
@@ -226,7 +238,7 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
             return await self.limiter.call(attempt)
         return UndeleteTerms(0)
 
-    async def versions(self, folder: str) -> list[Version]:
+    async def versions(self, folder: str) -> Sequence[Version]:
         query = {"versions": "", "prefix": self.prefix + folder, "encoding-type": "url"}
 
         async def attempt(position: dict[str, str]) -> tuple[list[Row], dict[str, str]]:
@@ -235,23 +247,35 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
             )
             return parse_page(self._body(reply), self.prefix)
 
+        found = Pile[Version](lambda version: version.entry.key)
         rows, position = await self.limiter.call(partial(attempt, {}))
         while position:
             more, following = await self.limiter.call(partial(attempt, position))
             if following == position:
                 raise StoreError("the listing never ends")
-            rows += more
+            going_on = {row.entry.key for row in more}
+            if more:
+                found.extend(stack(row for row in rows if row.entry.key not in going_on))
+                rows = [row for row in rows if row.entry.key in going_on] + more
             position = following
-        return list(stack(rows))
+        found.extend(stack(rows))
+        return found
 
     async def revive(self, versions: Sequence[Version], guard: Guard) -> None:
-        async def copy(version: Version) -> None:
-            guard()
-            await copy_to_top(self.call, self.bucket, self.prefix + version.entry.key, version.id)
-
-        await each(copy, (version for version in versions if version.buried), 32)
+        await self.copy_versions([v for v in versions if v.buried], "", self, guard)
         marked = (version for version in versions if not version.buried)
         await self._remove([(v.entry.key, id) for v in marked for id in v.markers], guard)
+
+    async def copy_versions(
+        self, versions: Sequence[Version], folder: str, to: Store, guard: Guard
+    ) -> None:
+        async def copy(version: Version) -> None:
+            guard()
+            key = version.entry.key
+            source = {"Bucket": self.bucket, "Key": self.prefix + key, "VersionId": version.id}
+            await copy_version(self.call, source, to.prefix + key.removeprefix(folder))
+
+        await each(copy, versions, 32)
 
     async def discard(self, versions: Sequence[Version], guard: Guard) -> None:
         await self._remove([(v.entry.key, v.id) for v in versions if v.id], guard)

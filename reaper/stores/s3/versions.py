@@ -18,6 +18,8 @@ from reaper.util.tasks import each
 
 PART_BYTES = 256 * 2**20  # of a copy, so that each request is answered in time
 MOST_PARTS = 10_000
+# Ceph repeats these from the request as they are, even where that makes the XML invalid.
+_ECHO = re.compile(rb"<(Prefix|KeyMarker)>[^<]*</\1>")
 # What an object has besides its data, as botocore names it.
 _PROPERTIES = (
     *("Metadata", "ContentType", "ContentEncoding", "ContentLanguage", "ContentDisposition"),
@@ -52,7 +54,7 @@ def parse_terms(body: bytes) -> UndeleteTerms:
 def parse_page(body: bytes, root: str) -> tuple[list[Row], dict[str, str]]:
     """A ListObjectVersions reply, and the query terms of the next page if there is one."""
     try:
-        tree = ElementTree.fromstring(body)
+        tree = ElementTree.fromstring(_ECHO.sub(b"", body, count=2))
         document = fields_of(tree)
         found = [(fields_of(e), e.tag.endswith("DeleteMarker")) for e in tree if len(e)]
         found = [(row, is_marker) for row, is_marker in found if "VersionId" in row]
@@ -99,13 +101,13 @@ def stack(rows: Iterable[Row]) -> Iterator[Version]:
             yield Version(above, "", above.time, tuple(markers), buried=True)
 
 
-async def copy_to_top(
-    call: Callable[..., Awaitable[dict[str, Any]]], bucket: str, key: str, version: str
+async def copy_version(
+    call: Callable[..., Awaitable[dict[str, Any]]], source: dict[str, str], key: str
 ) -> None:
-    """Make a copy of an old version the current one. `call` is that of the store."""
-    head = await call("head_object", Key=key, VersionId=version)
+    """Make a copy of an old version the current one of `key`. `call` is that of the store."""
+    head = await call("head_object", Key=source["Key"], VersionId=source["VersionId"])
     properties = {name: head[name] for name in _PROPERTIES if name in head}
-    source, size = {"Bucket": bucket, "Key": key, "VersionId": version}, head["ContentLength"]
+    size = head["ContentLength"]
     if size <= PART_BYTES:
         # SeaweedFS copies a key to itself only if told to replace its properties.
         properties["MetadataDirective"] = "REPLACE"

@@ -15,7 +15,7 @@ from reaper.config.settings import Root
 from reaper.model.pin_terms import USUAL_PIN
 from reaper.model.reasons import REASONS
 from reaper.model.reports import Report
-from reaper.sweep.trash import Contents
+from reaper.trash.contents import Contents
 from reaper.util.shell import quoted
 from reaper.util.text import printable, redact
 from reaper.util.units import format_minute

@@ -10,7 +10,7 @@ from reaper.model.reports import RootReport
 from reaper.model.runs import Run
 from reaper.model.verdicts import Verdict
 from reaper.policy.forecast import Forecast, forecast
-from reaper.sweep.trash import Contents
+from reaper.trash.contents import Contents
 from reaper.util.text import printable, redact
 from reaper.util.units import format_minute
 from reaper.views.du import context_of

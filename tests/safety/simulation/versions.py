@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 
+from reaper.errors import StoreError
 from reaper.stores.entries import Entry
 from reaper.stores.parts import CanUndelete, Retention, UndeleteTerms
 from reaper.stores.s3.versions import Row, stack
@@ -30,7 +31,16 @@ class VersionedStore(MemoryStore, CanUndelete):
         return await self.limiter.call(lambda: self._ask(("list versions of", folder), listing))
 
     async def revive(self, versions, guard):
-        await self._remove([(v.entry.key, id) for v in versions for id in v.markers], guard)
+        await self.copy_versions([v for v in versions if v.buried], "", self, guard)
+        marked = (v for v in versions if not v.buried)
+        await self._remove([(v.entry.key, id) for v in marked for id in v.markers], guard)
+
+    async def copy_versions(self, versions, folder, to, guard):
+        for version in versions:
+            key = version.entry.key
+            if not (blob := self.memory.history[self.prefix + key].get(version.id)):
+                raise StoreError("there is no such version")
+            await to.write(key.removeprefix(folder), blob.data, guard)
 
     async def discard(self, versions, guard):
         await self._remove([(v.entry.key, v.id) for v in versions if v.id], guard)

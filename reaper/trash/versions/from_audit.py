@@ -1,21 +1,22 @@
 """Works out from the audit log which old versions make up a run that went without `trash_for`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from reaper.audit.log import new_sweep_id
 from reaper.audit.search import Query, search
-from reaper.deleter.trashing import write_record
 from reaper.errors import RestoreError
-from reaper.markers.inventory import Inventory
-from reaper.markers.trash import TrashedRun
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries
 from reaper.stores.parts import CanUndelete, Version
+from reaper.trash.records import TrashedRun, digest
+from reaper.trash.restoring import is_content
+from reaper.trash.versions.inventory import NewInventory
 from reaper.util.units import parse_time, plural
 from reaper.util.urls import join
 
 CLOCK_SLACK = 900  # seconds between the sweeper's clock and the bucket's; S3 allows no more
+_GONE = ("deleted", "trashed")  # the second, if the record of the trash is lost
 
 
 async def record_from_audit(
@@ -31,7 +32,7 @@ async def record_from_audit(
         for record in history.records
         if join(record["root"], record["path"]) == home.url and not record.get("dry_run")
     ]
-    ends = [n for n, record in enumerate(records) if record.get("outcome") == "deleted"]
+    ends = [n for n, record in enumerate(records) if record.get("outcome") in _GONE]
     if not ends:
         return None
     end = records[ends[-1]]
@@ -50,28 +51,26 @@ async def record_from_audit(
         raise RestoreError(f"the audit log {log} does not say all that its deletion took")
     folder = end["path"] + "/"
     taken = _taken(await root.versions(folder), times[0], times[1], objects, size)
-    inventory = Inventory()
+    inventory = NewInventory()
     inventory.add(folder, Entries.of([version.entry for version in taken]))
     run = TrashedRun(
-        new_sweep_id() + "-audit",
+        name := new_sweep_id() + "-audit",
+        digest(name, end["path"]),
         end["path"],
-        context="",
         newest=times[2],
-        files=inventory.files[folder],
+        files=sum(is_content(version.entry.key) for version in taken),
         objects=objects,
         bytes=size,
-        space=None,
         owner=start["owner"] if isinstance(start.get("owner"), str) else None,
-        state="unknown",
         trashed_at=root.clock.time(),
         until=None,
     )
-    await write_record(root, [run], inventory, lambda: None)
+    await inventory.write(root, [run], lambda: None)
     return root, run
 
 
 def _taken(
-    versions: list[Version], began: float, ended: float, objects: int, size: int
+    versions: Iterable[Version], began: float, ended: float, objects: int, size: int
 ) -> list[Version]:
     """The last `objects` to be removed, if they add up. The owner removed any others earlier."""
     latest: dict[str, Version] = {}

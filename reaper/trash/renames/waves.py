@@ -1,0 +1,97 @@
+"""A run goes to the trash by one rename, and leaves it for good by another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from reaper.deleter.empty_contexts import tidy_up
+from reaper.deleter.erase import erase, find_obstacles
+from reaper.deleter.fallback_notices import new_spare_store
+from reaper.deleter.hiding import check_hidden, hide
+from reaper.deleter.spool import Spool
+from reaper.errors import NoRoom
+from reaper.model.names import EMPTYING
+from reaper.model.verdicts import Verdict
+from reaper.policy.trash import left_trash, still_emptied
+from reaper.stores.entries import Entry
+from reaper.stores.parts import CanRename
+from reaper.trash.records import Record, TrashedRun
+from reaper.trash.renames.names import hidden, with_new_id
+from reaper.trash.renames.privacy import write_record
+from reaper.trash.renames.restoring import who_can
+from reaper.trash.waves import Emptying, Trashing
+
+
+class RenameAway(Trashing):
+    async def _delete(self, spool: Spool, folders: dict[str, str]) -> None:
+        """A rename leaves nothing to finish, so the notice needs no second state."""
+        ledger, guard = self._ledger, self._lease.check
+        runs = [with_new_id(run) for run in self._rows()]
+        try:
+            await write_record(self._store, runs, guard)
+        except NoRoom:
+            spare = new_spare_store(self._store)
+            await Record(self._notice.name, runs, spare=spare).write(self._store, guard)
+        ledger.begin()
+        homes = await hide(self._scanner, {run.folder: hidden(run) for run in runs}, ledger, guard)
+        if self._lease.is_unseen:
+            await check_hidden(self._shared, self._notice, homes, ledger, guard)
+        for path in list(ledger.pending):
+            ledger.settle(path, "trashed")
+
+    async def _leave_notice(self) -> None:
+        """It stays as it is, since a rename may still be on its way."""
+
+
+class EmptyFolders(Emptying):
+    shares_keys = False
+    _store: CanRename
+
+    async def _announce(self) -> None:
+        """An owner may not write among the notices. Of two renames only one succeeds anyway."""
+        if self._due.record.is_own:
+            await super()._announce()
+
+    async def _empty(self, spool: Spool) -> None:
+        store, ledger, guard = self._store, self._ledger, self._lease.check
+        await self._look_inside()
+        # From this rename on, no restore can take the run.
+        last_names = {hidden(run): hidden(run, EMPTYING) for run in self._pending()}
+        refused = await store.rename(last_names, guard)
+        tallies = await self._scanner.count(list(last_names.values()), spool.add)
+        for run in self._pending():
+            tally, why = tallies[hidden(run, EMPTYING)], refused.get(hidden(run))
+            if why := tally.doubt or (why and why + who_can(store.inside(run.parent))):
+                ledger.settle(run.path, "failed", why)
+            elif not tally.exists:
+                ledger.keep(left_trash(ledger.pending[run.path]))
+        homes = {hidden(run, EMPTYING): hidden(run, EMPTYING) for run in self._pending()}
+        failed = await erase(store, spool, homes, guard, self._shared.advance)
+        left = await self._scanner.count(list(homes))
+        for run in self._pending():
+            why = failed.get(home := hidden(run, EMPTYING)) or left[home].doubt
+            why = why or ("some of its files are still there" if left[home].exists else None)
+            ledger.settle(run.path, "failed" if why else "deleted", why)
+        await tidy_up(self._shared, [r for r in ledger.results if r.outcome == "deleted"], guard)
+
+    async def _look_inside(self) -> None:
+        """Drop the runs that could go only in part, or that something in them keeps."""
+        ledger, folders = self._ledger, [hidden(run) for run in self._pending()]
+        with Spool() as spool:
+            tallies = await self._scanner.count(folders, spool.add)
+            obstacles = await find_obstacles(self._store, spool, set(folders))
+        for run in self._pending():
+            tally = tallies[hidden(run)]
+            if why := tally.doubt or obstacles.get(hidden(run)):
+                ledger.fail_untouched(run.path, why)
+            elif not (fresh := await self._unless_pinned(run, tally.markers)).deletes:
+                ledger.keep(fresh)
+            elif (written := tally.newest_data or 0) > run.trashed_at:
+                self._spare_if_recent(run, written)
+
+    async def _unless_pinned(self, run: TrashedRun, markers: Sequence[Entry]) -> Verdict:
+        """A pin made by hand just before the rename has come into the trash with its run."""
+        verdict = self._ledger.pending[run.path]
+        protections = self._scanner.protections()
+        inside = replace(verdict.run, newest=run.newest, newest_write=None)
+        protections.put_on(inside, await protections.of_markers(markers))
+        return still_emptied(verdict, inside, self._store.clock.now(), shares_keys=True)

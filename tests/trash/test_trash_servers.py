@@ -1,0 +1,163 @@
+"""Buckets that say they keep versions, and then keep only some, or give none back."""
+
+import re
+
+import pytest
+
+from reaper import api
+from reaper.stores.s3.store import S3Store
+from tests.support.interruptions import cut_off, noticed, sweep_later
+from tests.support.proxy import Answer, Proxy, Refusal
+from tests.support.runs import run_files, sweep_site, verdicts
+from tests.support.trash import (
+    BRIEF,
+    data_of,
+    in_trash,
+    old_versions,
+    set_versioning,
+    sweep_when_due,
+)
+from tests.trash.test_trash import RUN, restore, trash_run
+
+NO_TRASH = {RUN: ("kept", "no_trash")}
+CHUNK = f"{RUN}/array-001/c/1"
+
+
+def exclude(minio, prefix):
+    """boto3 knows nothing of MinIO's additions."""
+
+    def add(params, **_):
+        more = f"<ExcludedPrefixes><Prefix>{prefix}</Prefix></ExcludedPrefixes>"
+        params["body"] = params["body"].replace(b"</Status>", f"</Status>{more}".encode())
+
+    minio.client.meta.events.register_first("before-call.s3.PutBucketVersioning", add)
+    set_versioning(minio)
+
+
+@pytest.mark.parametrize("prefix", ["tmp/", "tmp/ctx/", "*/run/", "*/array-001/c/"])
+def test_a_run_stays_if_any_of_it_is_excluded_from_versioning(minio, prefix):
+    exclude(minio, prefix)
+    minio.put_many(files := run_files(RUN))
+    report = sweep_site(minio, trash_for="7d")
+    assert (verdicts(report), minio.snapshot()) == (NO_TRASH, files)
+    assert "excludes" in report.problems[0]
+
+
+def test_an_excluded_prefix_keeps_no_other_run(minio):
+    exclude(minio, "tmp/other/")
+    before = trash_run(minio)
+    restore(minio)
+    assert data_of(minio) == before
+
+
+def test_nothing_goes_under_mfa_delete(minio):
+    set_versioning(minio)
+    minio.put_many(files := run_files(RUN))
+    terms = b"<Status>Enabled</Status><MfaDelete>Enabled</MfaDelete>"
+    reply = Answer(200, b"<VersioningConfiguration>%s</VersioningConfiguration>" % terms)
+    with Proxy(minio) as proxy:
+        proxy.fault = lambda request: reply if "?versioning" in request.target else None
+        report = sweep_site(proxy.site, trash_for="7d")
+    assert (verdicts(report), minio.snapshot()) == (NO_TRASH, files)
+    assert "MFA Delete lets no restore" in report.problems[0]
+
+
+def test_nothing_goes_under_sse_c(minio):
+    set_versioning(minio)
+    minio.put_many(files := run_files(RUN))
+    secret = {"SSECustomerAlgorithm": "AES256", "SSECustomerKey": "k" * 32}
+    options = minio.storage_options | {"s3_additional_kwargs": secret}
+    report = sweep_site(minio, trash_for="7d", storage_options=options)
+    assert (verdicts(report), minio.snapshot()) == (NO_TRASH, files)
+    assert "SSE-C" in report.problems[0]
+
+
+def test_nothing_goes_if_its_record_cannot_be_read_back(minio):
+    set_versioning(minio)
+    minio.put_many(files := run_files(RUN))
+    with Proxy(minio) as proxy:
+        proxy.fault = lambda request: (
+            Refusal(403, "AccessDenied")
+            if request.kind == "read" and "/.reaper-trash/" in request.target
+            else None
+        )
+        report = sweep_site(proxy.site, trash_for="7d")
+    assert (verdicts(report), minio.snapshot()) == ({RUN: ("failed", "expired")}, files)
+
+
+@pytest.mark.parametrize("site", ["minio"], indirect=True)
+@pytest.mark.parametrize("case", ["folder markers", "from before versioning", "both"])
+def test_a_run_goes_comes_back_and_is_emptied(site, case):
+    markers = {f"{RUN}/{name}": b"" for name in ("", "array-001/", "nothing/")}
+    files = run_files(RUN) | (markers if case != "from before versioning" else {})
+    if case == "folder markers":
+        set_versioning(site)
+    site.put_many(files)
+    set_versioning(site)
+    before = data_of(site)
+    assert verdicts(sweep_site(site, trash_for="7d")) == {RUN: ("trashed", "expired")}
+    restore(site)
+    assert (data_of(site), in_trash(site)) == (before, [])
+    assert verdicts(sweep_site(site, trash_for=BRIEF)) == {RUN: ("trashed", "expired")}
+    report = sweep_when_due(site)
+    assert (verdicts(report), report.troubles()) == ({RUN: ("deleted", "emptied")}, [])
+    assert [key for key in old_versions(site) + site.keys() if not key.endswith("/")] == []
+
+
+@pytest.mark.parametrize("is_cut_off", [False, True])
+def test_a_run_comes_back_once_its_namesake_is_moved_away(bucket, is_cut_off, monkeypatch):
+    before = trash_run(bucket)
+    bucket.put_many(later := {CHUNK: b"later", f"{RUN}/more": b"new"})
+    with pytest.raises(api.RestoreError, match="Move that away"):
+        restore(bucket)
+    for key in later:
+        bucket.remove(key)
+    if is_cut_off:
+        with monkeypatch.context() as patch:
+            patch.setattr("reaper.trash.versions.restoring._is_there", lambda one: False)
+            with pytest.raises(api.RestoreError):
+                restore(bucket)
+    restore(bucket)
+    assert (data_of(bucket), in_trash(bucket)) == (before, [])
+
+
+@pytest.mark.parametrize("is_taken_over", [False, True])
+def test_a_run_with_a_key_that_cannot_be_deleted_is_made_whole_again(
+    minio, is_taken_over, monkeypatch
+):
+    set_versioning(minio)
+    minio.put_many(files := run_files(RUN))
+    if is_taken_over:
+        cut_off(minio, trash_for="7d")
+    delete = S3Store.delete
+
+    async def spare_one(store, keys, guard=lambda: None):
+        """As a bucket's policy would, in its answer to a batch."""
+        rest = [key for key in keys if key != CHUNK]
+        return await delete(store, rest, guard) | dict.fromkeys({CHUNK} & {*keys}, "AccessDenied")
+
+    monkeypatch.setattr(S3Store, "delete", spare_one)
+    report = (sweep_later if is_taken_over else sweep_site)(minio, "0s", trash_for="7d")
+    assert re.search("AccessDenied, so it is untouched", report.troubles()[0])
+    assert (data_of(minio), noticed(minio), in_trash(minio)) == (files, [], [])
+
+
+def test_a_listing_of_versions_that_echoes_a_control_character_is_read(minio):
+    """As Ceph does."""
+    set_versioning(minio)
+    minio.put_many(files := run_files("ctx/a\x01b"))
+    sweep_site(minio, trash_for="7d")
+    restore(minio, "ctx/a\x01b")
+    assert data_of(minio) == files
+
+
+def test_purge_versions_does_no_harm_on_a_store_without_versions(minio):
+    """Garage answers so."""
+    minio.put_many(run_files(RUN))
+    with Proxy(minio) as proxy:
+        proxy.fault = lambda request: (
+            Refusal(501, "NotImplemented") if re.search(r"[?&]versions\b", request.target) else None
+        )
+        report = sweep_site(proxy.site, purge_versions=True)
+    assert proxy.spoiled
+    assert (verdicts(report), report.ok, minio.keys()) == ({RUN: ("deleted", "expired")}, True, [])
