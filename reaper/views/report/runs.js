@@ -33,7 +33,9 @@ const COLUMNS = new Map([
   ["objects", ["Objects", "objects", count]],
   ["notes", ["Notes", "notes"]],
 ]);
-const PROSE = [...COLUMNS.keys()].filter((name) => name !== "run" && name !== "owner");
+// What a search reads besides the names: keys of a run, and columns.
+const PROSE = ["words", "goes", "state", "notes", "command", "quoted"];
+const FIGURES = ["size", "age", "objects"];
 
 function size(bytes) {
   const units = [["PB", 1e15], ["TB", 1e12], ["GB", 1e9], ["MB", 1e6], ["kB", 1e3]];
@@ -69,7 +71,7 @@ const runs = data.runs.map(([root, path, seconds, objects, bytes, goesAt, ...num
     context: context && start + context,
     age: seconds === null ? "" : AGES.find(([end]) => seconds < end)[1],
     goesAt: goesAt ?? Number.MAX_VALUE,
-    names: null, prose: null, // made by the first search
+    names: null, // made by the first search
   };
 });
 const owners = new Set(runs.map((run) => run.owner).filter(Boolean));
@@ -106,21 +108,23 @@ const spaced = (text) => ` ${text} `.replace(/[\s.;,:=()"]+/g, " ");
 
 /** Any part of a name matches, and the start of any other word in the row. */
 function wordTest(word) {
-  const whole = spaced(word);
   // With an owner "ben", that word does not mean "benjamin" or "bench/".
-  if (exactWords.has(word)) {
-    return (run) => run.reason === word || run.names.includes(`/${word}/`) || prose(run).includes(whole);
-  }
-  const [start, part] = [whole.trimEnd(), word.includes("/") && address(word)];
+  const isExact = exactWords.has(word);
+  const sought = isExact ? spaced(word) : spaced(word).trimEnd();
+  const answers = new Map(); // many rows share each text
+  const isIn = (text) => {
+    if (!answers.has(text)) answers.set(text, spaced(folded(text)).includes(sought));
+    return answers.get(text);
+  };
+  const isFigure = /^(\d|[kmgtp]?b$)/.test(word); // figures are slow to write out
+  const isShown = (run) =>
+    PROSE.some((key) => isIn(run[key])) || (isFigure && FIGURES.some((name) => isIn(cellText(run, name))));
+  if (isExact) return (run) => run.reason === word || run.names.includes(`/${word}/`) || isShown(run);
+  const part = word.includes("/") && address(word);
   return (run) =>
     run.names.includes(word) ||
-    (start && prose(run).includes(start)) ||
+    (sought && isShown(run)) ||
     (part && (addresses[run.root] + folded(run.path)).includes(part));
-}
-
-function prose(run) {
-  run.prose ??= spaced(folded([...PROSE.map((name) => cellText(run, name)), commandOf(run)].join(" ")));
-  return run.prose;
 }
 
 function search(some, query) {
