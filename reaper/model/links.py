@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from reaper.model.names import TRASHED
+
 
 class Link(NamedTuple):
     """The paths but its name are relative to the root."""
@@ -11,3 +13,7 @@ class Link(NamedTuple):
     place: str  # where it lies; empty outside the root
     needs: Collection[str]  # all that its chain passes in the root
     directory: str  # the directory at which it ends, if it does
+
+    @property
+    def is_trashed(self) -> bool:
+        return "/" + TRASHED in "/" + self.place

@@ -28,19 +28,25 @@ def unless_linked(
 ) -> list[Verdict]:
     """The verdicts on runs, given the links into each. Unless a link keeps them, the runs at the
     paths `going` go. A run that only their links lead into gets them as its `linkers`."""
-    homes = {
-        verdict.run.path: {_run_around(link, going): link.name for link in reversed(links)}
-        for verdict, links in linked
-    }
-    kept = _kept(homes, going)
+    kept = keeping_links({verdict.run.path: links for verdict, links in linked}, going)
     verdicts = []
-    for verdict, _ in linked:
+    for verdict, links in linked:
         if (path := verdict.run.path) in kept:
-            run = replace(verdict.run, referenced_by=homes[path][kept[path]])
+            run = replace(verdict.run, referenced_by=kept[path])
             verdicts.append(Verdict(run, verdict.state, "referenced", None, run.referenced_by))
         else:
-            verdicts.append(replace(verdict, run=replace(verdict.run, linkers=tuple(homes[path]))))
+            linkers = tuple(dict.fromkeys(_run_around(link, going) for link in links))
+            verdicts.append(replace(verdict, run=replace(verdict.run, linkers=linkers)))
     return verdicts
+
+
+def keeping_links(links: Mapping[str, Sequence[Link]], going: Container[str]) -> dict[str, str]:
+    """For each of these runs that must stay, the name of a link that keeps it."""
+    homes = {
+        path: {_run_around(link, going): link.name for link in reversed(links[path])}
+        for path in links
+    }
+    return {path: homes[path][linker] for path, linker in _kept(homes, going).items()}
 
 
 def after_their_linkers(verdicts: Sequence[Verdict], going: Container[str]) -> list[Verdict]:
@@ -71,6 +77,11 @@ def linkers_first(verdicts: Iterable[Verdict]) -> list[Verdict]:
             else:
                 ordered.append(trail.pop()[0])
     return ordered
+
+
+def linked_from(verdict: Verdict, link: str | None) -> Verdict:
+    """For a later look to act on."""
+    return replace(verdict, run=replace(verdict.run, referenced_by=link))
 
 
 def unsearched(verdict: Verdict, doubt: str) -> Verdict:

@@ -38,8 +38,8 @@ def still_emptied(verdict: Verdict, place: Run, now: float, *, shares_keys: bool
     for pin in place.pins:
         if pin.is_active(now) and (shares_keys or not pin.key.startswith(place.place.folder)):
             return verdict.because("pinned", f"it stays in the trash because of {pin.key}")
-    if place.referenced_by:
-        return verdict.because("referenced", place.referenced_by)
+    if source := place.referenced_by or verdict.run.referenced_by:
+        return verdict.because("referenced", source)
     return verdict.because("paused") if place.paused else verdict
 
 

@@ -20,6 +20,7 @@ class LinkedRuns:
         self._links, self._look, self._then = links, Once(links.look), as_of or now
         self._is_due = partial(policy.is_due, policy=root, now=now, as_of=as_of)
         self._may_be_evicted = partial(policy.may_be_evicted, policy=root, now=self._then)
+        self._is_for_good = not root.trash_for
         self._index: LinkIndex | None = None
         self._held: list[tuple[Verdict, list[Link]]] = []
         self._last: list[Verdict] = []
@@ -41,7 +42,9 @@ class LinkedRuns:
             return rest
         try:
             index = self._index = await self._look.get()
-            found = await self._links.into([v.run for v in asked], index, self._then)
+            found = await self._links.into(
+                [v.run for v in asked], index, self._then, trashed=self._is_for_good
+            )
         except Doubt as doubt:
             return rest + [policy.unsearched(verdict, str(doubt)) for verdict in asked]
         self._due.update(v.run.path for v in asked if index.has_links_in(v.run) and self._is_due(v))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from reaper.config.settings import Root
+from reaper.deleter.waves import Deleter
 from reaper.errors import Doubt
 from reaper.model.names import TRASH
 from reaper.model.totals import Totals, Volume
@@ -13,6 +14,7 @@ from reaper.scanner.scan import Scanner
 from reaper.trash.base import excluded
 from reaper.trash.contents import Contents, read_contents
 from reaper.trash.records import Record
+from reaper.trash.renames.links import with_trashed_links
 from reaper.trash.stores import trash_of
 from reaper.trash.waves import Due, unless_protected
 from reaper.util.paths import folders_above
@@ -68,11 +70,14 @@ class TrashStage(Contents):
         shares_keys = self.kind.shares_keys
         return [
             verdict
-            for one in due
+            for one in await with_trashed_links(self._scanner, due)
             for verdict in await unless_protected(
                 self._scanner, one.verdicts, shares_keys=shares_keys
             )
         ]
+
+    async def empty(self, deleter: Deleter, due: list[Due]) -> None:
+        await super().empty(deleter, await with_trashed_links(self._scanner, due))
 
     async def look_for_strays(self, folders: Sequence[str], *, mend: bool) -> None:
         """`folders` are those of any trash that the scan has met."""

@@ -206,6 +206,30 @@ def test_a_run_stays_in_the_trash_while_a_link_leads_to_its_old_path(disk, clock
     assert verdicts(sweep_site(disk, trash_for="1d")) == {A: REFERENCED, B: emptied, C: emptied}
 
 
+@pytest.mark.parametrize("wanted", [False, True])
+def test_a_run_in_the_trash_keeps_its_target_there(disk, clock, wanted):
+    build(disk, f"{A}/in -> ../b", f"{A}/own -> /{A}/array-001")
+    assert set(verdicts(sweep_site(disk, trash_for="1d")).values()) == {("trashed", "expired")}
+    if wanted:
+        link(disk.path, f"results/x -> /{A}")
+    clock.advance(2 * DAY)
+    reasons = dict.fromkeys([A, B], "referenced" if wanted else "emptied") | {C: "emptied"}
+    for dry_run in (True, False):
+        found = verdicts(sweep_site(disk, trash_for="1d", dry_run=dry_run))
+        assert {path: reason for path, (_, reason) in found.items()} == reasons
+
+
+def test_without_a_trash_of_its_own_a_run_outlasts_a_trashed_one_that_links_to_it(disk, clock):
+    build(disk, f"{A}/in -> ../b", b=5, c=0)
+    assert verdicts(sweep_site(disk, "7d", trash_for="4d"))[A] == ("trashed", "expired")
+    clock.advance(3 * DAY)
+    assert verdicts(sweep_site(disk, "7d"))[B] == REFERENCED
+    clock.advance(2 * DAY)
+    assert verdicts(sweep_site(disk, "7d"))[A] == ("deleted", "emptied")
+    sweep_site(disk, "7d")
+    assert not (disk.path / B).exists()
+
+
 @pytest.mark.parametrize(("keys", "reason"), [({}, "referenced"), ({"linked_from": []}, "expired")])
 def test_status_sees_a_users_own_link_at_once(disk, cli, keys, reason):
     disk.put_many(many_runs(["ana/run"]), age=30 * DAY)

@@ -23,7 +23,8 @@ def test_each_run_goes_once(slurm, disk, configure, cli, tmp_path, state_home, c
     (disk.path / "result").symlink_to("linked/run")
     arguments = ["--config", configure(disk)]
     if command == "apply":
-        assert cli("sweep", *arguments, "--save-plan", plan := tmp_path / "a plan").code == 0
+        plan = tmp_path / "a plan"
+        assert cli("sweep", *arguments, "--save-plan", plan).code == 0
         arguments.append(plan)
     slurm.wait_for(submit(slurm, array, command, *arguments), "COMPLETED")
     assert sorted(path.name for path in disk.path.iterdir()) == ["linked", "result"]

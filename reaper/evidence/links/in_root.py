@@ -10,7 +10,7 @@ from reaper.config.settings import Root
 from reaper.evidence.links.index import LinkIndex
 from reaper.evidence.links.search import LinkSearch, Names, patiently
 from reaper.model.links import Link
-from reaper.model.names import RESERVED
+from reaper.model.names import RESERVED, TRASHED
 from reaper.model.runs import Run
 from reaper.stores.base import Store
 from reaper.util.tasks import Latest, in_parts
@@ -46,7 +46,7 @@ class RootSearch(LinkSearch):
         return [], {path: path for path in starts}
 
     def _enters(self, directory: str, name: str) -> bool:
-        return not name.startswith(RESERVED)
+        return name.startswith(TRASHED) or not name.startswith(RESERVED)
 
     def is_named(self, path: str) -> bool:
         return f"{path}/".startswith(self._named)
@@ -74,9 +74,14 @@ class RootLinks:
         may_rest = took > SLOW_SECONDS and not (must_be_new or self._root.linked_from)
         return await self._looks.get(max_age=(1 + RESTS) * took if may_rest else 0)
 
-    async def into(self, runs: Sequence[Run], index: LinkIndex, now: float) -> list[list[Link]]:
-        """For each run, the links into it that still count `now`. Raises Doubt."""
-        found = [index.into(run) for run in runs]
+    async def into(
+        self, runs: Sequence[Run], index: LinkIndex, now: float, *, trashed: bool = False
+    ) -> list[list[Link]]:
+        """For each run, the links into it that still count `now`. Raises Doubt.
+
+        Those in the trash count only with `trashed`: they let a run go there too, but no further.
+        """
+        found = [[one for one in index.into(run) if trashed or not one.is_trashed] for run in runs]
         if self._root.max_hold is None:
             return found
         lapsed: set[str] = set()

@@ -75,7 +75,9 @@ async def complete(root: Root, survey: RootReport) -> Findings:
 async def _follow_links(root: Root, verdicts: list[Verdict], found: Findings) -> None:
     try:
         index = await RootSearch(root).look()
-        linked = [(verdict, index.into(verdict.run)) for verdict in verdicts]
+        linked = [
+            (v, [link for link in index.into(v.run) if not link.is_trashed]) for v in verdicts
+        ]
         settled = unless_linked(linked, {run.path for run in found.runs})
         found.linked = sum(verdict.reason == "referenced" for verdict in settled)
     except Doubt as doubt:
