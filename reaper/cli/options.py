@@ -41,7 +41,8 @@ Kinds = Annotated[
     Option(
         "--kind",
         metavar="KIND",
-        help="What to recognise as a run: tracked and cubed (default), dask or spark. Repeat it.",
+        help="What to recognise as a run: tracked and cubed (default), or others such as "
+        "dask, spark or nextflow. Repeat it.",
     ),
 ]
 MinAge = Annotated[

@@ -15,7 +15,7 @@ from reaper.util.urls import canonical, join
 PUBLIC = {
     *Policy.model_fields,
     *("layout", "kinds", "age_from", "count_reads", "owner_from", "slurm", "trash_for"),
-    "contact",
+    *("contact", "declared_kinds"),
 }
 
 

@@ -6,14 +6,15 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
+from reaper.config.kinds import Declarations
 from reaper.config.notify import clean_url
 from reaper.config.schedule import parse_schedule, parse_timezone
 from reaper.errors import ConfigError
 from reaper.kinds.catalog import DEFAULT_KINDS, parse_kinds
 from reaper.layouts.template import Layout
-from reaper.model.rules import Policy
+from reaper.model.rules import Policy, Rule
 from reaper.util.schema import Count, Duration, Settings, fold
 from reaper.util.spare import state_directory
 from reaper.util.text import redact, remember_secrets
@@ -58,6 +59,20 @@ def _trees(value: object) -> list[str]:
 
 def _notify_urls(value: object) -> list[str]:
     return list(dict.fromkeys(map(clean_url, _texts(value, "Apprise URLs"))))
+
+
+def _kinds(value: object, info: ValidationInfo) -> tuple[str, ...]:
+    if isinstance(value, dict):
+        raise ValueError("it must be a list of names. Declare a kind at the top, as [kinds.NAME]")
+    return parse_kinds(value, info.data.get("declared_kinds", ()))
+
+
+def _with_declared_kinds(roots: object, info: ValidationInfo) -> object:
+    """Each root carries them, as it goes alone into a plan or is published."""
+    if not (info.data.get("kinds") and isinstance(roots, list | tuple)):
+        return roots
+    declared = {"declared_kinds": info.data["kinds"]}
+    return [root | declared if isinstance(root, dict) else root for root in roots]
 
 
 def _owner_source(text: str) -> str:
@@ -110,7 +125,8 @@ class Root(Policy):
 
     url: Address = Field(repr=False, exclude=True)
     layout: Annotated[str, AfterValidator(lambda text: Layout(text).text)] = "auto"
-    kinds: Annotated[tuple[str, ...], BeforeValidator(parse_kinds)] = DEFAULT_KINDS
+    declared_kinds: Declarations = Field(default_factory=dict)  # from the file's [kinds.NAME]
+    kinds: Annotated[tuple[str, ...], BeforeValidator(_kinds)] = DEFAULT_KINDS
     age_from: Annotated[Literal["ctime", "mtime"], BeforeValidator(fold)] = "ctime"
     count_reads: bool | None = None  # as given; `counts_reads` is what holds
     allow_empty: bool = Field(default=False, exclude=True)
@@ -135,6 +151,14 @@ class Root(Policy):
     def location(self) -> str:
         """The root as output and the audit log name it."""
         return canonical(self.url)
+
+    def make_layout(self) -> Layout:
+        declared = [table.as_kind(name) for name, table in self.declared_kinds.items()]
+        return Layout(self.layout, self.kinds, self.location, declared)
+
+    def _spares(self, rule: Rule) -> bool:
+        tables = self.make_layout().kinds.tables
+        return any(kind.holds_results and kind.name in (rule.match.kind or ()) for kind in tables)
 
     @property
     def is_on_disk(self) -> bool:
@@ -185,7 +209,9 @@ class Root(Policy):
     @model_validator(mode="after")
     def _knows_the_kinds_of_its_rules(self) -> Self:
         for rule in self.rules:
-            for kind in parse_kinds(rule.match.kind) if rule.match.kind else ():
+            for kind in (
+                parse_kinds(rule.match.kind, self.declared_kinds) if rule.match.kind else ()
+            ):
                 if kind not in self.kinds:
                     raise ValueError(
                         f'the rule "{rule.title}" matches the kind {kind}, which is not '
@@ -223,7 +249,8 @@ class Config(Settings):
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
     metrics: Listener | None = None
     metrics_owners: Annotated[Count, Field(le=1000)] | None = None
-    roots: tuple[Root, ...] = ()
+    kinds: Declarations = Field(default_factory=dict)
+    roots: Annotated[tuple[Root, ...], BeforeValidator(_with_declared_kinds)] = ()
 
     @model_validator(mode="after")
     def _nothing_overlaps(self) -> Self:

@@ -2,19 +2,20 @@
 
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from reaper.kinds.kind import Kind
-from reaper.kinds.signs import SignReader, Signs, unconfirmed
+from reaper.kinds.signs import SignReader, Signs, first_level, unconfirmed
 from reaper.kinds.wholes import WHOLES, title_of
 from reaper.util.schema import suggest
 
 DEFAULT_KINDS = ("tracked", "cubed")
 SHIPPED = {
-    name: tuple(Kind(name, **table) for table in tables)
+    name: tuple(Kind.of(name, table) for table in tables)
     for name, tables in tomllib.loads(Path(__file__).with_name("shipped.toml").read_text()).items()
 }
+BUILT_IN = tuple(SHIPPED)
 _CONTEXT = re.compile(
     "|".join(str(k.path) for some in SHIPPED.values() for k in some if k.is_context), re.ASCII
 )
@@ -25,16 +26,17 @@ def names_context(name: str) -> bool:
     return _CONTEXT.fullmatch(name) is not None
 
 
-def parse_kinds(value: object) -> tuple[str, ...]:
+def parse_kinds(value: object, declared: Collection[str] = ()) -> tuple[str, ...]:
     """One name, several with commas between them, or a list, in the order of the tables."""
     texts = value if isinstance(value, list | tuple) else [value]
     names = [name for text in texts for name in re.split(r"[\s,;|]+", str(text).lower()) if name]
+    known = [*BUILT_IN, *declared]
     if not names:
-        raise ValueError(f"it names no kind. Use one or more of: {', '.join(SHIPPED)}")
+        raise ValueError(f"it names no kind. Use one or more of: {', '.join(known)}")
     for name in names:
-        if name not in SHIPPED:
-            raise ValueError(f'unknown kind "{name}". {suggest(name, SHIPPED)}')
-    return tuple(name for name in SHIPPED if name in names)
+        if name not in known:
+            raise ValueError(f'unknown kind "{name}". {suggest(name, known)}')
+    return tuple(name for name in known if name in names)
 
 
 class Kinds:
@@ -43,14 +45,19 @@ class Kinds:
     Directories come as the list of their names below the root.
     """
 
-    def __init__(self, named: Collection[str] = DEFAULT_KINDS, root: str = "") -> None:
+    def __init__(
+        self, named: Collection[str] = DEFAULT_KINDS, root: str = "", declared: Sequence[Kind] = ()
+    ) -> None:
         """`root` is the root's path or URL."""
         self.named = named
         names = [name for name in SHIPPED if name in DEFAULT_KINDS or name in named]
-        self.tables = tuple(kind for name in names for kind in SHIPPED[name])
+        shipped = (kind for name in names for kind in SHIPPED[name])
+        self.tables = (*shipped, *(kind for kind in declared if kind.name in named))
+        self._looked_for = [k for k in self.tables if any(first_level(s) != s for s in k.has)]
         wanted = [*(kind.needs for kind in self.tables), *(whole.signs for whole in WHOLES)]
         wanted.append(frozenset(filter(None, (kind.in_datasets for kind in self.tables))))
         self.signs = SignReader(sign for signs in wanted for sign in signs)
+        self.has_looks = bool(self._looked_for)
         self._above = root.split("/")
 
     def claimant(self, names: Sequence[str], signs: Signs, *, weak: bool = True) -> Kind | None:
@@ -74,13 +81,28 @@ class Kinds:
 
     def table_of(self, name: str | None, path: str) -> Kind | None:
         """The table of a run whose kind is known."""
-        return next((kind for kind in self.by_path(path.split("/")) if kind.name == name), None)
+        tables = [kind for kind in self.tables if kind.name == name]
+        return next((kind for kind in tables if kind.match(self.whole_path(path))), None)
 
-    def unconfirmed(self, names: Sequence[str], signs: Signs) -> Iterable[str]:
-        """The signs further in that would make a directory a run."""
-        deep = (kind for kind in self.tables if unconfirmed(kind.has, signs))
-        path = [*self._above, *names]
-        return {sign for kind in deep if kind.match(path) for sign in unconfirmed(kind.has, signs)}
+    def whole_path(self, path: str) -> list[str]:
+        return [*self._above, *path.split("/")]
+
+    def siblings(self, path: str) -> list[str]:
+        """The files that go after a run. It goes by the path, as the trash records no kind."""
+        names, parent = self.whole_path(path), path[: path.rfind("/") + 1]
+        kinds = (kind for kind in self.tables if kind.siblings and kind.match(names))
+        return [parent + k.fill(file, names)[3:] for k in kinds for file in k.siblings]
+
+    def unconfirmed(
+        self, names: Sequence[str], signs: Signs, outer: Signs | None
+    ) -> dict[str, str]:
+        """The signs that would make a directory a run, each filled in. See `signs.unconfirmed`."""
+        found: dict[str, str] = {}
+        for kind in self._looked_for:
+            missing = unconfirmed(kind.has, signs, outer)
+            if missing and kind.match(path := [*self._above, *names]):
+                found |= {sign: kind.fill(sign, path) for sign in missing}
+        return found
 
     def made_context(self, name: str) -> bool:
         """Whether a program made a directory of this name for its runs, and no person did."""

@@ -1,7 +1,8 @@
 """A *sign* is a glob for something in a directory that shows what the directory is.
 
 One that ends in a slash is a folder. One that starts with `re:` has a regular expression for each
-level. A listing shows the first level of a sign, and the rest takes a look further in.
+level. A listing shows the first level of a sign, and the rest takes a look further in. One that
+starts with `../` is a file beside the directory, which takes a look too.
 """
 
 import fnmatch
@@ -28,6 +29,15 @@ def levels_of(sign: str) -> tuple[re.Pattern[str], ...]:
     return tuple(patterns)
 
 
+def is_beside(sign: str) -> bool:
+    return sign.startswith("../")
+
+
+def as_glob(file: str) -> str:
+    """For the name of a file, whichever run it belongs to."""
+    return re.sub(r"\{\w*\}", "*", file.rpartition("/")[2])
+
+
 def first_level(sign: str) -> str:
     return "".join(sign.partition("/")[:2])
 
@@ -40,16 +50,26 @@ def start_of(sign: str, level: int = 0) -> str:
     return re.split(r"[*?[]", name)[0]
 
 
-def unconfirmed(needed: Iterable[str], signs: Signs) -> list[str]:
-    """Those of `needed` that take a look further in, if the first level shows all of them."""
+def unconfirmed(needed: Iterable[str], signs: Signs, outer: Signs | None = None) -> list[str]:
+    """Those of `needed` that take a look, if the listing shows a trace of each.
+
+    `outer` are the signs of the directory above, if they are known.
+    """
+
+    def has_trace(sign: str) -> bool:
+        if is_beside(sign):
+            return outer is None or as_glob(sign) in outer
+        return first_level(sign) in signs
+
     missing = [sign for sign in needed if sign not in signs]
-    return missing if all(first_level(sign) in signs for sign in missing) else []
+    return missing if all(map(has_trace, missing)) else []
 
 
 class SignReader:
     """Tells which of some signs a name shows."""
 
     def __init__(self, signs: Iterable[str]) -> None:
+        signs = [as_glob(sign) if is_beside(sign) else sign for sign in signs]
         self._patterns = {first_level(sign): levels_of(sign)[0] for sign in signs}
         either = "|".join(pattern.pattern for pattern in self._patterns.values())
         self.shows_any = re.compile(either, re.ASCII | re.DOTALL).fullmatch

@@ -1,17 +1,18 @@
-"""The one sign of life that takes code: a Spark process.
+"""A run of Spark is alive while a process may have made it.
 
 A live Spark holds no lock on its directories, and mostly no file open in them. All that shows on
 its host is the Java process, which does not say which directories are its own.
 """
 
+import math
 import os
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from reaper.kinds.host import started
 from reaper.model.runs import Run
 
 _THREAD = b"dispatcher-even\n"  # every driver and executor has it. Linux cuts the name short
@@ -34,9 +35,7 @@ class _Process(NamedTuple):
 
     @classmethod
     def at(cls, folder: Path) -> "_Process":
-        ticks = int((folder / "stat").read_bytes().rpartition(b")")[2].split()[19])
-        booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-        return cls(folder.name, folder.stat().st_uid, booted + ticks / os.sysconf("SC_CLK_TCK"))
+        return cls(folder.name, folder.stat().st_uid, started(folder.name) or math.inf)
 
 
 def _is_spark(folder: Path) -> bool:

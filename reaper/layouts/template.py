@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from reaper.kinds.catalog import DEFAULT_KINDS, Kinds, names_context
+from reaper.kinds.kind import Kind
 from reaper.model.names import MARKER_PREFIX
 from reaper.model.runs import Place
 
@@ -19,7 +20,13 @@ class Layout:
     Raises ValueError.
     """
 
-    def __init__(self, text: str, kinds: Collection[str] = DEFAULT_KINDS, root: str = "") -> None:
+    def __init__(
+        self,
+        text: str,
+        kinds: Collection[str] = DEFAULT_KINDS,
+        root: str = "",
+        declared: Sequence[Kind] = (),
+    ) -> None:
         """`root` is the root's path or URL."""
         self.auto = text.strip().lower() == "auto"
         self.text = "auto" if self.auto else text.strip().strip("/")
@@ -27,7 +34,7 @@ class Layout:
         _validate(text, levels)
         self.anywhere = levels[-1] == "**"
         self.recognises = self.auto or self.anywhere  # whether it takes only runs of its kinds
-        self.kinds = Kinds(kinds, root)
+        self.kinds = Kinds(kinds, root, declared)
         self._off_limits = tuple(kind.off_limits for kind in self.kinds.tables if kind.off_limits)
         self.depth = len(levels)  # under `**`, the least
         self._last_fields = tuple(_FIELD.findall(levels[-1]))

@@ -53,6 +53,11 @@ def place_of(layout: Layout, names: Sequence[str], signs: Signs) -> Place:
     assert place
     if kind and kind.name in layout.kinds.named:
         place.kind = kind.name
+        if kind.pattern.groupindex:  # the layout's own fields come last, and so count
+            place.labels = (
+                *kind.labels(layout.kinds.whole_path(place.path)).items(),
+                *place.labels,
+            )
     return place
 
 

@@ -117,6 +117,8 @@ class Rule(Settings):
             return self.match.nearly_fits(run, state)
         # A run that says it is running, and gives no way to check, is deleted only by name.
         unasked = state == "running" and self.match.state is None
+        # So is one that may hold the only results.
+        unasked |= run.holds_results and state != "failed" and self.match.kind is None
         return not unasked and self.match.fits(run, state)
 
     def may_delete_before(self, other: "Rule") -> bool:
@@ -187,18 +189,22 @@ class Policy(Settings):
             for meant in self.rules[:index]:
                 if meant.match.nearly_fits(run, state) and rule.may_delete_before(meant):
                     if meant.match.fits(run, state):
-                        continue  # it passes over a running run on purpose
+                        continue  # it passes over this run on purpose
                     # One more run in a keep_last group would push another out.
                     return None if meant.keep_last or meant.may_delete_before(rule) else meant
             return rule
         return None
+
+    def _spares(self, rule: Rule) -> bool:
+        """Whether a rule names a kind that a rule for all runs passes over."""
+        return False
 
     def warnings(self) -> list[str]:
         """Rules that are valid, but cannot do what they seem to."""
         found = []
         for index, rule in enumerate(self.rules):
             covered = any(earlier.match == Match() for earlier in self.rules[:index])
-            if covered and "running" not in (rule.match.state or ()):
+            if covered and "running" not in (rule.match.state or ()) and not self._spares(rule):
                 found.append(f'The rule "{rule.title}" follows one that matches all. Move it up.')
             if rule.evict_after is not None and rule.older_than is None and not self.budget:
                 found.append(f'The rule "{rule.title}" deletes nothing without a budget.')

@@ -118,8 +118,10 @@ class Run:
     has_folder_marker: bool = False  # whether Hadoop's `_$folder$` may lie beside it or its context
     looks_like: str | None = None  # such as "Git repository", where no kind claims it as a run
     directories: int = 0  # on disk, with its own
-    newest_write: float | None = None  # only if `count_reads` made `newest` the time of a read
+    newest_write: float | None = None  # only if `newest` is that of a read, or of a sibling
     moved_from: str | None = None  # where a tracked run was written, if that is elsewhere
+    ended_as: State | None = None  # by the files that its kind names
+    holds_results: bool = False  # by its kind
     data_mtime: float | None = None  # the newest among its data
     is_restored_copy: bool = False  # whether a restore may have given its data new times
 
@@ -188,7 +190,7 @@ class Run:
 
     def state(self, now: float, as_of: float | None = None) -> State:
         if self.manifest is None:
-            return "unknown"
+            return self.ended_as or "unknown"
         if self.manifest.state != "running" or self.doubt or self.is_alive(now):
             return self.manifest.state
         had_heartbeat = self.manifest.heartbeat_seconds or self.heartbeat is not None
@@ -196,9 +198,7 @@ class Run:
         return "abandoned" if is_over else "running"
 
     def is_unchanged_from(self, earlier: "Run") -> bool:
-        return (self.objects, self.bytes, self.newest, self.manifest) == (
-            earlier.objects,
-            earlier.bytes,
-            earlier.newest,
-            earlier.manifest,
-        )
+        """It may have become older, since a sibling that dated it has gone."""
+        was = earlier.objects, earlier.bytes, earlier.written, earlier.manifest
+        is_alike = (self.objects, self.bytes, self.written, self.manifest) == was
+        return is_alike and self.newest <= earlier.newest

@@ -23,7 +23,8 @@ def judge(run: Run, policy: Policy, now: float, as_of: float | None = None) -> V
     if found := protection(run, policy, now, as_of):
         verdict = Verdict(run, state, found[0], None, found[1])
     elif (rule := policy.rule_for(run, state)) is None:
-        verdict = Verdict(run, state, "no_rule")
+        why = f"it may hold the only results, so a rule must name the kind {run.kind}"
+        verdict = Verdict(run, state, "no_rule", None, why if run.holds_results else None)
     elif rule.keep:
         verdict = Verdict(run, state, "kept_by_rule", rule)
     elif run.place.lacks and _rules_name_parts(policy, run.place.lacks):

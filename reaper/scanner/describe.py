@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from reaper.errors import Doubt, Flaw
 from reaper.evidence.witnesses import EvidenceSnapshot
+from reaper.kinds.catalog import DEFAULT_KINDS
 from reaper.kinds.wholes import title_of
 from reaper.layouts.template import Layout, is_reserved
 from reaper.markers.heartbeat import last_beat
 from reaper.markers.manifest_origin import Origins
 from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH
 from reaper.model.runs import Manifest, Pin, Place, Protection, Run
+from reaper.scanner.kind_files import KindFiles
 from reaper.scanner.max_hold import ANYONE
 from reaper.scanner.protections import Protections, doubt
 from reaper.scanner.tally import Tally
@@ -51,21 +53,29 @@ class Describer:
         wholes: Wholes | None = None,
     ) -> None:
         """`outer` has the tallies of the directories above all the runs that are to come."""
-        self._protections, self._outer, self._around = protections, outer, around
+        self._protections, self.outer, self._around = protections, outer, around
         self._read_manifest, self._evidence = read_manifest, evidence
         self._owner_from, self._layout = owner_from, layout
         self._origins = Origins()
-        self._wholes = wholes
+        self._wholes, self._kind_files = wholes, KindFiles(protections.store, layout.kinds)
+
+    def _above(self, place: Place, tallies: Mapping[str, Tally]) -> Above:
+        both = self.outer, tallies
+        return [(f, some[f]) for f in folders_above(place.path) for some in both if f in some]
+
+    async def is_tracked(self, run: Run, tallies: Mapping[str, Tally]) -> bool:
+        """Whether Git tracks it. If that cannot be told, the run is in doubt."""
+        assert self._wholes
+        try:
+            return await self._wholes.repositories.track(run.path, self._above(run.place, tallies))
+        except Doubt as error:
+            run.doubt, run.pins = str(error), ()
+            return False
 
     async def describe(self, place: Place, tally: Tally, tallies: Mapping[str, Tally]) -> Run:
         """`tallies` are those of the listing that `tally` is from."""
-        above: Above = []
-        markers = list(tally.markers)
-        for folder in folders_above(place.path):
-            for outer in (self._outer.get(folder), tallies.get(folder)):
-                if outer:
-                    above.append((folder, outer))
-                    markers += filter(_is_own, outer.markers)
+        above = self._above(place, tallies)
+        markers = [*tally.markers, *(m for _, outer in above for m in outer.markers if _is_own(m))]
         run, found = self._from_listing(place, tally, above), []
         if markers and (entry := tally.marker(place.folder + MANIFEST)):
             try:
@@ -79,6 +89,13 @@ class Describer:
                 found.append(doubt(str(error)))
             if self._is_named_after_owner(run):
                 found.append(await self._protections.of_flaw(_STRAY_MANIFEST, entry.key))
+        if place.kind not in (None, *DEFAULT_KINDS) and not is_reserved(
+            place.path.rpartition("/")[2]
+        ):
+            try:
+                await self._kind_files.add_to(run)
+            except Doubt as error:
+                found.append(doubt(str(error)))
         found += [doubt(one.doubt) for _, one in (("", tally), *above) if one.doubt]
         found += self._around
         for why, key in _wrong_layout(place, tally, above):

@@ -38,7 +38,7 @@ async def list_loose(store: Store, kinds: Kinds, folder: str, tally: Tally) -> L
         tally.saw(name := key[len(folder) :], kinds.signs)
         if name.endswith("/") and is_pin_or_pause(name[:-1]):
             tally.markers += (Entry(key, 0, 0, ""),)
-    deeper = deeper_signs(kinds, folder.split("/")[:-1], tally, of_wholes=True)
+    deeper = deeper_signs(kinds, folder, tally, of_wholes=True)
     await confirm(store, folder, tally, deeper)
     return listing
 

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
+from reaper.errors import Doubt
 from reaper.model.names import MARKER_PREFIX
 from reaper.scanner.tally import TallySink, is_pin_or_pause
 from reaper.stores.entries import Entries
@@ -29,6 +30,13 @@ class Recount(TallySink):
         self.tally(folder).add(folder, entries)
         if self._collect and folder in self._known:
             self._collect(folder, entries)
+
+    def newest(self) -> float:
+        """The last write in all the folders. Raises Doubt."""
+        for tally in self.tallies.values():
+            if tally.doubt:
+                raise Doubt(tally.doubt)
+        return max((tally.newest for tally in self.tallies.values()), default=0)
 
     async def wants(self, folder: str) -> bool:
         return True

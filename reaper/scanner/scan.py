@@ -11,7 +11,7 @@ from reaper.evidence.links.in_root import RootLinks
 from reaper.evidence.witnesses import Evidence
 from reaper.kinds.catalog import DEFAULT_KINDS
 from reaper.layouts.shards import Shard
-from reaper.layouts.template import MAX_DEPTH, Layout
+from reaper.layouts.template import MAX_DEPTH
 from reaper.model.names import MARKER_PREFIX
 from reaper.model.runs import Place, Run
 from reaper.scanner.batches import STRIPES, Batches
@@ -92,7 +92,7 @@ class _Batch:
 
 class Scanner:
     def __init__(self, root: Root, store: Store, evidence: Evidence, cache: Cache) -> None:
-        self.store, self.layout = store, Layout(root.layout, root.kinds, root.location)
+        self.store, self.layout = store, root.make_layout()
         self.watch: Callable[[Entries], None] | None = None  # sees all that is listed in runs
         # Whether to note the signs in a run, such as `.git`. Kinds are told by them.
         self.looks_into_runs = self.layout.recognises or root.kinds != DEFAULT_KINDS
@@ -184,9 +184,8 @@ class Scanner:
             sink.add(uploads.cut(bisect_left(keys, folder), bisect_left(keys, end_of(folder))))
         await self.store.walk(folders, sink)
         sink.is_kept = None  # it refers to the sink, which would then wait for the collector
-        await sink.confirm_signs()
+        await sink.confirm_signs(describer.outer)
         found = select_runs(self.layout, sink.tallies, folders, leftovers, sink.postponed)
-        self._note(leftovers, summary)
         summary.too_deep_for_auto = summary.too_deep_for_auto or sink.too_deep_for_auto
         parents = {folders_above(folder[:-1])[-1] for folder in leftovers.later}
         summary.divided.update(folder[:-1] for folder in parents)
@@ -197,6 +196,12 @@ class Scanner:
         runs = await _describe_all(describer, found, sink.tallies)
         hasty = [r for r in runs if not (r.measured or r.doubt or (is_kept and is_kept(r)))]
         runs = await self.measure(runs, hasty)
+        tracked = {
+            r.path for r in runs if not r.doubt and await describer.is_tracked(r, sink.tallies)
+        }
+        runs = [run for run in runs if run.path not in tracked]
+        leftovers.passed_over += (path + "/" for path in sorted(tracked))
+        self._note(leftovers, summary)
         return _Batch(runs, sink.directories, sorted(leftovers.later), above_later)
 
     def _note(self, leftovers: Leftovers, summary: ScanSummary) -> None:

@@ -7,7 +7,7 @@ tally until that is known, and `selection.py` has the last word.
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from itertools import dropwhile
 
@@ -31,6 +31,7 @@ WORTH_SKIPPING = 500
 # Once a listing under `**` has met so many directories, it postpones those that it has not begun.
 MOST_DIRECTORIES = 2000
 ASKED_FOR = 30  # what a folder counts as that is about to be listed
+_NOTHING = Tally()
 _LATE_SIGNS = {start for whole in WHOLES for start in whole.late}
 
 
@@ -172,14 +173,21 @@ class Sorter(TallySink):
                 await ask_for(self._store, self._layout.kinds, folder, tally, _LATE_SIGNS)
             self._step(folder)
 
-    async def confirm_signs(self) -> None:
-        """Once the listing is done, look further into the directories whose signs call for it."""
-        jobs = []
-        for folder, tally in self.tallies.items():
-            if len(tally.signs) > 1 or (tally.signs and next(iter(tally.signs)).endswith("/")):
-                is_entered = self._steps.get(folder) is Step.ENTER
-                names = folder.split("/")[:-1]
-                signs = deeper_signs(self._layout.kinds, names, tally, of_wholes=is_entered)
-                if signs and not self._tops.isdisjoint(folders_above(folder)):
-                    jobs.append((folder, tally, signs))
+    async def confirm_signs(self, outer: Mapping[str, Tally]) -> None:
+        """Once the listing is done, look for the signs that it cannot show.
+
+        `outer` has the tallies of the directories above those that were listed.
+        """
+        jobs, kinds = [], self._layout.kinds
+        for folder in self._steps:
+            tally, parent = self.tallies.get(folder), folder[: folder.rfind("/", 0, -1) + 1]
+            around = outer.get(parent) or self.tallies.get(parent, _NOTHING)
+            if not ((tally and tally.signs) or (around.signs and kinds.has_looks)):
+                continue
+            is_entered = self._steps[folder] is Step.ENTER
+            signs = deeper_signs(
+                kinds, folder, tally or _NOTHING, around.signs, of_wholes=is_entered
+            )
+            if signs and not self._tops.isdisjoint(folders_above(folder)):
+                jobs.append((folder, self.tally(folder), signs))
         await each(lambda job: confirm(self._store, *job), jobs, AT_ONCE)

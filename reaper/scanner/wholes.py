@@ -11,6 +11,7 @@ from reaper.kinds.wholes import WHOLES, Whole, wholes_in
 from reaper.layouts.template import Layout
 from reaper.model.runs import Pin, Protection
 from reaper.scanner.protections import Protections, doubt
+from reaper.scanner.repositories import Repositories
 from reaper.scanner.signs import ask_for, confirm, deeper_signs
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
@@ -25,6 +26,7 @@ class Wholes:
 
     def __init__(self, layout: Layout, protections: Protections) -> None:
         self._layout, self._protections = layout, protections
+        self.repositories = Repositories(protections.store)
         self._above_root = Once(self._look_above_root)
 
     async def around(self, path: str, above: Sequence[tuple[str, Tally]]) -> list[Protection]:
@@ -73,7 +75,7 @@ class Wholes:
             begun = (w for w in _NO_PLACE_FOR_A_ROOT if tally.signs.keys() & _first_levels(w))
             missing = {sign for whole in begun for sign in _first_levels(whole)} - {*tally.signs}
             await ask_for(view, kinds, "", tally, _starts(missing) - firsts)
-            await confirm(view, "", tally, deeper_signs(kinds, (), tally, of_wholes=True))
+            await confirm(view, "", tally, deeper_signs(kinds, "", tally, of_wholes=True))
         found = []
         for whole in filter(_NO_PLACE_FOR_A_ROOT.__contains__, wholes_in(tally.signs)):
             why = f"the root lies inside the {whole.title} {view.url}"

@@ -124,6 +124,14 @@ class Store(ABC):
     async def read(self, key: str, limit: int) -> bytes | None:
         """At most `limit` + 1 bytes of a regular file, or None if it does not exist."""
 
+    async def files(self, keys: Sequence[str]) -> Entries:
+        """Those of these keys that are regular files, with the times that a walk would give."""
+        levels = await each(self.level, keys, self.limiter.at_once)
+        rows = zip(keys, levels, strict=True)
+        return Entries.of(
+            [row for key, level in rows for row in level.files.rows() if row.key == key]
+        )
+
     async def pieces(self, key: str, size: int) -> AsyncIterator[bytes]:
         """An object of `size` bytes that never changes, a few MB at a time if the store can."""
         yield await self.read(key, size) or b""

@@ -54,7 +54,7 @@ OTHERS = {
     f"results/{COMPUTE}/mean.zarr/zarr.json": b"{}",
     "ben/data.zarr/zarr.json": b"{}",
     **run_files("ben/data.zarr/fixtures/run"),
-    "ben/code/.git/HEAD": b"ref",
+    "ben/code/.hg/requires": b"store",
     **run_files(f"ben/code/tests/{CUBED}", None),
 }
 

@@ -152,7 +152,7 @@ def test_a_lock_that_a_worker_may_be_about_to_take_is_not_tried(disk, monkeypatc
     disk.put("dask-scratch-space/worker-abcd1234/storage/x", age=30 * DAY)
     disk.put("dask-scratch-space/worker-abcd1234.dirlock", b"")
     monkeypatch.setattr("reaper.kinds.life.STARTING_SECONDS", 600)
-    monkeypatch.delattr("reaper.kinds.life.fcntl")
+    monkeypatch.delattr("reaper.kinds.life.has_flock")
     assert set(verdicts(sweep_site(disk, kinds="dask", dry_run=True)).values()) == {ALIVE}
 
 

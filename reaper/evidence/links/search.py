@@ -14,7 +14,6 @@ from reaper.errors import Doubt, StoreError
 from reaper.evidence.chains import CannotFollow, Chain, LocalRoot
 from reaper.evidence.links.index import LinkIndex
 from reaper.evidence.references.sources import on_disk
-from reaper.layouts.template import Layout
 from reaper.model.links import Link
 from reaper.stores.disk.symlinks import NOTHING, Contents, read_links
 from reaper.stores.disk.workers import Workers
@@ -43,7 +42,7 @@ class LinkSearch(ABC):
     batch = _BATCH
 
     def __init__(self, root: Root) -> None:
-        self._root, self._layout = root, Layout(root.layout, root.kinds, root.location)
+        self._root, self._layout = root, root.make_layout()
         self.known: dict[str, Contents] = {}  # by real path. An unchanged one keeps its object
         self._disk = LocalRoot(root.location)
         self._followed: dict[str, _Followed] = {}  # by real path

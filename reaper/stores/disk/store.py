@@ -14,6 +14,7 @@ from reaper.model.space import Disk
 from reaper.stores.base import Guard, StoreSettings
 from reaper.stores.disk import listing, removal, rights, times, writing
 from reaper.stores.disk.cursor import ONLY_LOOKING, Cursor, Top, split
+from reaper.stores.disk.files import regular_files
 from reaper.stores.disk.mounts import mount_of, read_mounts
 from reaper.stores.disk.workers import Workers
 from reaper.stores.entries import Entries, Entry, Listing, Sink
@@ -223,6 +224,14 @@ class DiskStore(CanRename, IsFilesystem):
             return await self._in_thread("rename", work, guard)
 
         return await _in_parts(some, list(folders.items()), min(self._budget, 200))
+
+    async def files(self, keys: Sequence[str]) -> Entries:
+        self.limiter.charge(len(keys))
+        work = partial(regular_files, self._top, keys, self._use_ctime)
+        found, counts = await self._in_thread("look at files", work), self._counts_read
+        reads = zip(found.keys, found.reads or (), strict=True)
+        found.reads = [read if counts and counts(key) else 0 for key, read in reads]
+        return found
 
     async def ordinary_owner(self, key: str) -> int | None:
         uid = await self._in_thread(f"look at {key}", partial(rights.owner, self._top, key))
