@@ -46,6 +46,8 @@ class Pin:
     def is_active(self, now: float) -> bool:
         return self.until is None or now < self.until
 
+    holds = is_active  # its name in the Python API
+
 
 class Protection(NamedTuple):
     """Something in a root that keeps the runs at or below it."""
