@@ -21,6 +21,16 @@ groups:
         annotations:
           summary: Reaper has trouble with {{ or $labels.root "its new configuration" }}. See its log.
 
+      - alert: ReaperOverBudget
+        expr: reaper_budget_excess > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.root }} is {{ $value | humanize }} {{ $labels.unit }} over its budget of
+            {{ $labels.budget }}. A dry run says when space comes back.
+
       - alert: ReaperPaused
         expr: reaper_paused == 1
         for: 1d

@@ -1,5 +1,6 @@
 """Sweep reports as Prometheus metrics."""
 
+import math
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict
@@ -7,6 +8,7 @@ from dataclasses import asdict
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import Metric
 
+from reaper.model.pressure import CAUSES, Pressure
 from reaper.model.reports import RootReport
 from reaper.model.totals import OwnerTotals, Volume
 from reaper.util.text import printable
@@ -30,6 +32,11 @@ _GAUGES = {
     "reaper_dry_run": "1 if the last sweep was a dry run.",
     "reaper_trash_runs": "The runs in the trash after the last sweep, under trash_for.",
     "reaper_trash_bytes": "The bytes in those runs.",
+    "reaper_budget_used": "What counts towards a budget of the whole root after the last sweep.",
+    "reaper_budget_excess": "How much of that is above the budget's high.",
+    "reaper_budget_coming_back": "How much of it has a date on which it is freed, by cause.",
+    "reaper_budget_next_timestamp_seconds": "When the first of that is; +Inf if there is none.",
+    "reaper_budget_met_timestamp_seconds": "When the excess is gone; 0 if it is, +Inf if no date.",
     RUNS: "The runs of the last sweep, by outcome and reason.",
     "reaper_owner_runs": "The runs that the last sweep left in place, by owner.",
     "reaper_owner_bytes": "The bytes in those runs.",
@@ -95,6 +102,8 @@ class Metrics:
         samples: list[Sample] = [(name, {}, value) for name, value in values.items()]
         samples += [(RUNS, {"outcome": o, "reason": r}, count) for (o, r), count in runs.items()]
         samples += _by_owner(report.totals.owners) if report.totals.owners else ()
+        for pressure in {one.budget.title: one for one in report.pressure}.values():
+            samples += _of_budget(pressure)
         self._roots = self._roots | {root: samples}
 
     def collect(self) -> Iterator[Metric]:
@@ -107,6 +116,18 @@ class Metrics:
             for name, labels, value in samples:
                 families[name].add_sample(name, {"root": root} | self._labels | labels, value)
         return iter(families.values())
+
+
+def _of_budget(pressure: Pressure) -> Iterator[Sample]:
+    labels, reliefs = {"budget": pressure.budget.title, "unit": pressure.unit}, pressure.reliefs()
+    yield "reaper_budget_used", labels, pressure.used
+    yield "reaper_budget_excess", labels, pressure.excess
+    for cause in CAUSES:
+        weight = sum(day.weight for day in reliefs if day.cause == cause)
+        yield "reaper_budget_coming_back", labels | {"cause": cause}, weight
+    yield "reaper_budget_next_timestamp_seconds", labels, reliefs[0].time if reliefs else math.inf
+    met_at = (pressure.met_at() or math.inf) if pressure.excess else 0
+    yield "reaper_budget_met_timestamp_seconds", labels, met_at
 
 
 def _by_owner(owners: OwnerTotals) -> Iterator[Sample]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, get_args
 
+from reaper.model.pressure import Pressure
 from reaper.model.reasons import Outcome
 from reaper.model.results import RunResult
 from reaper.model.space import Outside
@@ -31,6 +32,7 @@ class RootReport:
     seconds: float = 0
     trash: Volume | None = None  # what it holds afterwards; None if it was not looked into
     outside: Outside | None = None  # None if it was not measured
+    pressure: list[Pressure] = field(default_factory=list)  # afterwards, if all was scanned
 
     @property
     def errors(self) -> int:
@@ -85,6 +87,7 @@ class Report:
             "roots": [
                 {name: getattr(root, name) for name in shown}
                 | {"trash": root.trash and asdict(root.trash)}
+                | {"budgets": [one.record() for one in root.pressure]}
                 for root in self.roots
             ],
         }

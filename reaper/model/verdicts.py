@@ -1,5 +1,6 @@
 """What was decided about a run, and why."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -51,6 +52,9 @@ class Deadline(NamedTuple):
 
     until: float
     is_due: bool  # whether the run waits for nothing else
+
+
+REFERENCED = Deadline(math.inf, False)  # of a run that a link or a reference set keeps
 
 
 def oldest_first(verdict: Verdict) -> tuple[float, str]:

@@ -5,7 +5,7 @@ from typing import Protocol
 from reaper.model.reasons import REASONS, Reason
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.model.verdicts import Deadline, Verdict, Warned
+from reaper.model.verdicts import REFERENCED, Deadline, Verdict, Warned
 from reaper.policy.judge import horizon, judge, protection
 from reaper.util.units import format_time
 from reaper.util.users import uid_of_name
@@ -146,11 +146,16 @@ def deadline_of(verdict: Verdict, warned: Warned | None) -> Deadline | None:
 
 def as_published(verdict: Verdict, deadline: Deadline, policy: Policy, now: float) -> Verdict:
     """A verdict that was reached without the records of warnings, as the sweep has it."""
-    if verdict.reason not in ("unwarned", "not_expired", "keep_last"):
+    if deadline == REFERENCED:
+        is_kept = REASONS[verdict.reason].group in ("protected", "unreadable")
+        return verdict if is_kept else verdict.because("referenced", "so the last sweep found")
+    if verdict.reason == "expired" and deadline.until <= now:
+        return verdict
+    if verdict.reason not in ("expired", "unwarned", "not_expired", "keep_last"):
         return verdict
     run, goes_at = verdict.run, deadline.until
     reason: Reason = verdict.reason
-    if reason != "unwarned" and not deadline.is_due:
+    if reason not in ("expired", "unwarned") and not deadline.is_due:
         goes_at = max(goes_at, _expiry(verdict) or 0)
     elif goes_at > now:
         reason = "warned"

@@ -5,6 +5,7 @@ from functools import partial
 
 from reaper.config.settings import Root
 from reaper.deleter.recovery import find_stranded
+from reaper.model.pressure import Gauge
 from reaper.model.runs import Run
 from reaper.model.space import Disk, Outside
 from reaper.model.verdicts import Verdict
@@ -55,6 +56,11 @@ class Assessment:
         self._outside.disk = store.disk_usage()
         self._outside.elsewhere = self._outside.disk.less(self.records.hidden_runs())
         return self._outside.elsewhere
+
+    def gauge(self) -> Gauge:
+        root, trash = self.root, self.records.trash
+        dated = ((run.as_run(), trash.until(run)) for run in trash.runs()) if trash else ()
+        return Gauge(root.budgets, dated, root.trash_for, self.now)
 
     async def measure_outside(self) -> Outside | None:
         """After `finish`: what is in no run, if that was asked for or fills the filesystem."""

@@ -14,6 +14,7 @@ from reaper.model.runs import Run
 from reaper.model.verdicts import Verdict
 from reaper.policy.reconfirm import stopped
 from reaper.scanner.cache import Cache
+from reaper.stores.parts import IsFilesystem
 from reaper.sweep.assessment import AT_A_TIME, Assessment, Deliver
 from reaper.sweep.dry_run import DryRun
 from reaper.sweep.hooks import Sweep
@@ -56,7 +57,8 @@ class RootSweep:
         self._warnings = WarningStage(
             self._root, assessment.warnings, sweep.audit, shard, self._report, results.keep
         )
-        results.followers += [self._warnings.see, self._note_refund]
+        self._gauge = assessment.gauge()
+        results.followers += [self._warnings.see, self._gauge.see, self._note_refund]
 
     async def scan_ahead(self) -> RootReport:
         """Scan all of the root, and delete nothing yet. Returns what would go, in totals."""
@@ -94,10 +96,19 @@ class RootSweep:
                 is_ours = partial(self._scope.includes, self.scanner.layout)
                 await self._warnings.warn(is_ours if self._assessment.saw_every_run else None)
             with self._results.catching():
+                self._measure_pressure()
                 await publish(self._assessment, self._scope, self._report)
                 await self._warnings.tell()
         elif not deletes and self._scope.as_of is None:
             self._warnings.rehearse()
+            with self._results.catching():
+                self._measure_pressure()
+
+    def _measure_pressure(self) -> None:
+        if self._results.is_complete and self._root.budgets:
+            store = self.scanner.store
+            disk = store.disk_usage() if isinstance(store, IsFilesystem) else None
+            self._report.pressure = self._gauge.read(disk)
 
     async def _delete(self) -> None:
         audit, trash = self._sweep.audit, self._records.trash

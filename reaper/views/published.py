@@ -32,8 +32,7 @@ class PublishedView:
     async def of(cls, found: Publication) -> Self:
         """Raises ConfigError or Doubt."""
         root = parse_policy(found.text, found.root.url, {})
-        deadlines = {} if root.warn_before is None else await read_deadlines(found)
-        return cls(root, found.author, deadlines)
+        return cls(root, found.author, await read_deadlines(found))
 
     @asynccontextmanager
     async def open(self, folders: Sequence[str]) -> AsyncIterator[Scanner]:

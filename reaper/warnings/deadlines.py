@@ -1,4 +1,7 @@
-"""The times that warnings gave, for all who may not read the records. The file names no run."""
+"""What only a sweep knows of when runs go: the times that warnings gave, and what links keep.
+
+Everyone may read the file, which names no run.
+"""
 
 import hashlib
 import json
@@ -10,7 +13,7 @@ from reaper.markers.documents import parse_object
 from reaper.markers.published import Publication, authors
 from reaper.model.names import PUBLISHED
 from reaper.model.runs import Run
-from reaper.model.verdicts import Deadline
+from reaper.model.verdicts import REFERENCED, Deadline
 from reaper.stores.base import Store
 from reaper.util.units import format_time, parse_time
 
@@ -28,15 +31,19 @@ def encode_deadlines(deadlines: Mapping[str, Deadline]) -> bytes:
     runs = {
         key: {"until": format_time(one.until, "microseconds"), "due": one.is_due}
         for key, one in sorted(deadlines.items())
+        if one != REFERENCED
     }
-    return json.dumps({"format": 1, "runs": runs}).encode() + b"\n"
+    referenced = sorted(deadlines.keys() - runs.keys())
+    return json.dumps({"format": 1, "runs": runs, "referenced": referenced}).encode() + b"\n"
 
 
 def parse_deadlines(data: bytes | None) -> dict[str, Deadline]:
     """By fingerprint. Empty for a damaged file, which the next sweep replaces."""
     with suppress(ValueError, TypeError, KeyError, AttributeError):
-        rows = parse_object(data or b"")["runs"].items()
-        return {key: Deadline(parse_time(row["until"]), bool(row["due"])) for key, row in rows}
+        document = parse_object(data or b"")
+        rows = document["runs"].items()
+        found = {key: Deadline(parse_time(row["until"]), bool(row["due"])) for key, row in rows}
+        return found | dict.fromkeys(document.get("referenced", ()), REFERENCED)
     return {}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reaper.errors import Denied, Doubt
 from reaper.model.names import WARNED
 from reaper.model.runs import Run
-from reaper.model.verdicts import Deadline, Warned
+from reaper.model.verdicts import REFERENCED, Deadline, Warned
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
 from reaper.util.paths import folders_above
@@ -72,7 +72,7 @@ class KnownWarnings:
                 return
             if (found := await deadlines_since(self._folder.store, max(times))) is None:
                 raise
-            self._deadlines = found
+            self._deadlines = {key: one for key, one in found.items() if one != REFERENCED}
 
     def _malformed(self) -> Iterator[str]:
         remedy = "Its runs are warned of again. Remove it after this sweep"

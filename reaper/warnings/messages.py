@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reaper.config.settings import Root
+from reaper.model.pressure import Pressure
 from reaper.util.shell import MARKUP, quoted
 from reaper.util.text import printable, redact
-from reaper.util.units import format_duration, format_size, format_time, plural
+from reaper.util.units import format_duration, format_minute, format_size, format_time, plural
 from reaper.util.urls import join
 from reaper.warnings.delivery import Message
 from reaper.warnings.summary import MOST_RUNS, Line, Summary
@@ -29,12 +30,21 @@ class DueRuns(NamedTuple):
     unreachable: Mapping[str, str] = {}  # for the administrator: each of their owners, and why
 
 
-def to(owner: str, root: Root, due: DueRuns | None, news: Mapping[str, Summary]) -> Message:
+def to(
+    owner: str,
+    root: Root,
+    due: DueRuns | None,
+    news: Mapping[str, Summary],
+    pressure: Sequence[Pressure],
+) -> Message:
     """Without an `owner`, it is for the administrator."""
     whose, parts, heads = " of yours" if owner else "", [], []
     if due:
         heads.append(f"will delete {due.runs}{whose} from {_day(due.runs.soonest)}")
         parts.append(list(_warning(root, due, owner)))
+    for one in pressure:
+        heads.append(f"finds a root {one.headline()}")
+        parts.append([f"{quoted(root.location)} is {one.headline()}.", *one.outlook()])
     for kind in (kind for kind in NEWS if kind in news):
         heads.append(NEWS[kind].format(f"{news[kind]}{whose}"))
         lines = [f"In {quoted(root.location)}, Reaper {heads[-1]}:", ""]
@@ -71,7 +81,7 @@ def trial(root: Root) -> Message:
 def _warning(root: Root, due: DueRuns, owner: str) -> Iterator[str]:
     runs, whose = due.runs, " of yours" if owner else ""
     yield f"Reaper clears old runs out of {quoted(root.location)}."
-    yield f"It will delete {runs}{whose}, from {_moment(runs.soonest)} on:"
+    yield f"It will delete {runs}{whose}, from {format_minute(runs.soonest)} UTC on:"
     yield ""
     used = "used" if root.counts_reads else "written"
     causes = [
@@ -82,7 +92,7 @@ def _warning(root: Root, due: DueRuns, owner: str) -> Iterator[str]:
     ]
     is_mixed = len(set(causes)) > 1
     for line, cause in zip(runs.largest, causes, strict=True):
-        facts = f"last {used} {_day(line.newest)}, goes after {_moment(line.until)}"
+        facts = f"last {used} {_day(line.newest)}, goes after {format_minute(line.until)} UTC"
         yield from _entry(root, line, owner, facts + f", since {cause}" * is_mixed)
     yield from _rest(runs)
     yield from () if is_mixed else ("", f"The reason: {causes[0]}.")
@@ -116,7 +126,9 @@ def _stand_in(unreachable: Mapping[str, str]) -> Iterator[str]:
 def _news(root: Root, kind: str, runs: Summary, owner: str) -> Iterator[str]:
     when = "in the trash until" if kind == "trashed" else "goes after"
     for line in runs.largest:
-        yield from _entry(root, line, owner, f"{when} {_moment(line.until)}" if line.until else "")
+        yield from _entry(
+            root, line, owner, f"{when} {format_minute(line.until)} UTC" if line.until else ""
+        )
     yield from _rest(runs)
     if runs.runs > len(runs.largest) and not owner:
         yield f"`reaper audit --outcome {kind}` lists all."
@@ -182,7 +194,3 @@ def _url(root: Root, line: Line) -> str:
 
 def _day(moment: float) -> str:
     return format_time(moment)[:10]
-
-
-def _moment(moment: float) -> str:
-    return format_time(moment)[:16].replace("T", " ") + " UTC"

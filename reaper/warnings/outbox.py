@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from reaper.config.settings import Root
+from reaper.model.pressure import Pressure
 from reaper.model.results import RunResult
 from reaper.warnings import messages, pace
 from reaper.warnings.delivery import Failure, Fault
@@ -28,10 +29,15 @@ class Recipient:
     sent: list[float] = field(default_factory=list)  # when, of the messages that no record shows
     silent_at: float = 0  # when the last message got no answer
     missing_since: float | None = None
+    pressure: list[Pressure] = field(default_factory=list)  # each sweep measures it afresh
+
+    def topics(self) -> list[str]:
+        return [*self.news, *["pressure"] * bool(self.pressure)]
 
     def as_stored(self) -> dict[str, Any]:
         news = {kind: runs.as_stored() for kind, runs in self.news.items()}
-        return {key: value for key, value in (vars(self) | {"news": news}).items() if value}
+        stored = vars(self) | {"news": news, "pressure": None}
+        return {key: value for key, value in stored.items() if value}
 
     def resume(self, stored: dict[str, Any]) -> None:
         self.told = {kind: float(time) for kind, time in stored.get("told", {}).items()}
@@ -69,6 +75,10 @@ class Outbox:
         if self._notifier.has_administrator:
             self._recipients[ADMINISTRATOR].news["warned"].absorb(runs)
 
+    def note_pressure(self, pressure: Iterable[Pressure]) -> None:
+        if self._notifier.has_administrator:
+            self._recipients[ADMINISTRATOR].pressure = [one for one in pressure if one.excess]
+
     async def load(self, warned_at: dict[str, list[float]]) -> None:
         """`warned_at` has the times of each recipient's recorded warnings."""
         self._warned_at = warned_at
@@ -97,7 +107,8 @@ class Outbox:
     async def send(self, name: str, warning: DueRuns | None = None) -> Failure | None:
         """All their news goes with it."""
         to = self._recipients[name]
-        failure = await self._notifier.send(messages.to(name, self._root, warning, to.news), name)
+        message = messages.to(name, self._root, warning, to.news, to.pressure)
+        failure = await self._notifier.send(message, name)
         fault, now = failure and failure.fault, self._clock.time()
         if fault is Fault.SILENT or (name and not (failure or warning)):
             to.sent.append(now)
@@ -108,7 +119,7 @@ class Outbox:
         if fault:
             self._failed.add(name)
         if not fault or (name and fault >= Fault.NOT_FOUND):
-            to.told |= dict.fromkeys(to.news, now)
+            to.told |= dict.fromkeys(to.topics(), now)
             to.news.clear()
         return failure
 
@@ -118,7 +129,7 @@ class Outbox:
         await self.save()  # first, since what cannot be saved would be sent by every sweep
         for name in self.in_order(self._recipients.keys() - self._failed):
             to = self._recipients[name]
-            is_due = any(now - to.told.get(kind, 0) >= pace.DAY for kind in to.news)
+            is_due = any(now - to.told.get(kind, 0) >= pace.DAY for kind in to.topics())
             if is_due and not self.has_had_enough(name):
                 await self.send(name)
                 await self.save()

@@ -8,7 +8,7 @@ from reaper.config.settings import Root
 from reaper.errors import NoRoom, ReaperError
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult
-from reaper.model.verdicts import Deadline, Verdict
+from reaper.model.verdicts import REFERENCED, Deadline, Verdict
 from reaper.policy.waiting import deadline_of, needs_warning, voids
 from reaper.warnings import pace
 from reaper.warnings.deadlines import NameTaken, fingerprint, write_deadlines
@@ -51,6 +51,8 @@ class WarningStage:
         """Call with each run's result."""
         if self._root.notify:
             self._outbox.see(result)
+        if result.verdict.reason == "referenced" and self._root.publishes:
+            self._deadlines[fingerprint(result.verdict.run)] = REFERENCED
         if not (standing := self._records.standing.get(result.path)):
             return
         verdict, run, warned = result.verdict, result.verdict.run, standing[0]
@@ -70,6 +72,7 @@ class WarningStage:
 
     def rehearse(self) -> None:
         self._report.notes += self._warner.rehearse()
+        self._give_back()
 
     async def save(self) -> None:
         """In place of `warn` and `tell`, when the sweep is cut off."""
@@ -100,7 +103,7 @@ class WarningStage:
                 before = self._store.clock.time() - pace.period(self._root.warn_before)
                 await records.tidy(before, purge=self._root.purge_versions)
         self._report.notes += self._warner.notes()
-        self.give_back()
+        self._give_back()
 
     async def tell(self) -> None:
         """Send the news, and show the dates of warnings to those who may not read the records."""
@@ -109,9 +112,10 @@ class WarningStage:
                 await self._outbox.load(self._records.times_sent(self._shard))
                 if self._saw_every_run:
                     self._outbox.forget_absent()
+                self._outbox.note_pressure(self._report.pressure)
                 await self._outbox.send_news()
         root, records = self._root, self._records
-        is_wanted = bool(records.sent) and (root.publishes or root.is_on_disk)
+        is_wanted = bool(records.sent or self._deadlines) and (root.publishes or root.is_on_disk)
         if self._known.is_complete and (is_wanted or records.were_found or root.publishes):
             with self._trying("cannot publish the dates of warnings"):
                 try:
@@ -120,7 +124,7 @@ class WarningStage:
                 except (NoRoom, NameTaken) as error:
                     self._report.notes.append(f"`reaper status` may miss warnings: {error}.")
 
-    def give_back(self) -> None:
+    def _give_back(self) -> None:
         if not self._has_given_back:
             self._has_given_back = True
             for verdict in self._warner.verdicts():
@@ -128,7 +132,7 @@ class WarningStage:
 
     def close(self) -> None:
         """However far the sweep came."""
-        self.give_back()
+        self._give_back()
         self._report.problems += self._warner.problems + self._notifier.problems()
         self._report.notes += self._known.notes + self._notifier.notes()
 

@@ -106,7 +106,8 @@ def test_wrong_metrics_file_is_refused_before_anything_is_deleted(disk, sweep, t
 
 def test_alerts_and_docs_name_the_metrics_that_a_daemon_serves(disk, tmp_path):
     disk.put_many(run_files("ctx/old"))
-    with Daemon(tmp_path, {"metrics_owners": 5, "roots": [root_table(disk)]}) as daemon:
+    root = root_table(disk, budget={"high": "1GB"})
+    with Daemon(tmp_path, {"metrics_owners": 5, "roots": [root]}) as daemon:
         daemon.until(lambda: daemon.metric("reaper_sweeps_total"), "a sweep")
         text = daemon.get("/metrics")[1]
     promtool("check", "metrics", text=text)
@@ -143,6 +144,10 @@ def test_alerts_fire_when_they_should_and_no_sooner(tmp_path):
         case(
             fresh | {'reaper_sweep_errors{root="/a"}': "3x60 0x60 3x200"},
             {"3h": [], "5h": [alert("Errors")]},
+        ),
+        case(
+            fresh | {'reaper_budget_excess{root="/a"}': "0x60 5x200"},
+            {"90m": [], "3h": [alert("OverBudget")]},
         ),
         case(fresh | {"reaper_reload_failed": "1x200"}, {"3h": ['{alertname="ReaperErrors"}']}),
         case(fresh | {'reaper_paused{root="/a"}': "1x3000"}, {"23h": [], "25h": [alert("Paused")]}),

@@ -259,3 +259,17 @@ def test_pin_promises_no_more_than_max_hold_allows(sim, put, cli):
     assert parse_time(end) == pytest.approx(time.time() + 90 * DAY, abs=300)
     assert (f"until {end}" in bare.out, "cannot last for ever" in bare.err) == (True, True)
     assert reaper.pin(sim.url).until is None  # only an administrator can write there
+
+
+def test_a_run_that_another_users_link_keeps_is_not_shown_as_due(disk, put, status):
+    put(disk, "ana/old", 9)
+    put(disk, "ben/young", 1)
+    (link := disk.path / "ben/young/input").symlink_to(disk.path / "ana/old/array-001")
+    keys = BY_USER | {"contact": "help@example.org"}
+    assert verdicts(sweep_site(disk, "7d", **keys))["ana/old"] == ("kept", "referenced")
+    run = by_path(status(disk.url, "--json"))["ana/old"]
+    assert (run["reason"], run["goes_at"]) == ("referenced", None)
+    assert b"ana" not in disk.get(WARNED) and "ask help@example.org" in status(disk.url).out
+    link.unlink()
+    sweep_site(disk, "30d", **keys)
+    assert by_path(status(disk.url, "--json"))["ana/old"]["reason"] == "not_expired"

@@ -1,1 +1,1 @@
-from tests.warnings.warning_helpers import hook, mail  # noqa: F401
+from tests.warnings.warning_helpers import hook, mail, small_disk  # noqa: F401

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 
 import pytest
 
@@ -124,33 +123,27 @@ def test_a_milder_rule_ends_a_warning(sim, put, mail):
     assert verdicts(sweep(sim, mail)) == {"old": WAITS} and len(mail.mails) == 2
 
 
-@needs_root
 @pytest.mark.parametrize("lacks", ["bytes", "inodes"])
-def test_owners_are_warned_on_a_full_disk(disk, put, mail, hook, clock, lacks, state_home):
-    mount = ["mount", "-t", "tmpfs", "-o", "size=1m,nr_inodes=100", "tmpfs", disk.url]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("no tmpfs can be mounted here")
-    try:
-        put(disk, "old", 9, owner="ana")
-        put(disk, "pinned", 9, owner="ana")
-        with pytest.raises(OSError, match="No space"):
-            for number in range(2000):
-                (disk.path / f"filler-{number}").write_bytes(b"x" * 2**16 * (lacks == "bytes"))
-        for _ in range(2):
-            report = sweep(disk, mail, hook)
-            assert report.ok and set(verdicts(report).values()) == {WAITS}
-        assert len(mail.take()) == len(hook.take()) == 1
-        (disk.path / "filler-0").rename(pin := disk.path / "pinned" / ".reaper-keep")
-        sweep(disk, mail, hook)
-        pin.rename(disk.path / "filler-0")
-        os.utime(disk.path / "pinned", (1e9, 1e9))
-        clock.advance(3.1 * DAY)
-        assert verdicts(sweep(disk, mail, hook)) == {"old": GOES, "pinned": WAITS}
-        clock.advance(3.1 * DAY)
-        assert verdicts(sweep(disk, mail, hook)) == {"pinned": GOES}
-        assert not list(state_home.rglob("sent-*"))
-    finally:
-        subprocess.run(["umount", disk.url], check=True)
+def test_owners_are_warned_on_a_full_disk(small_disk, put, mail, hook, clock, lacks, state_home):
+    disk = small_disk
+    put(disk, "old", 9, owner="ana")
+    put(disk, "pinned", 9, owner="ana")
+    with pytest.raises(OSError, match="No space"):
+        for number in range(2000):
+            (disk.path / f"filler-{number}").write_bytes(b"x" * 2**16 * (lacks == "bytes"))
+    for _ in range(2):
+        report = sweep(disk, mail, hook)
+        assert report.ok and set(verdicts(report).values()) == {WAITS}
+    assert len(mail.take()) == len(hook.take()) == 1
+    (disk.path / "filler-0").rename(pin := disk.path / "pinned" / ".reaper-keep")
+    sweep(disk, mail, hook)
+    pin.rename(disk.path / "filler-0")
+    os.utime(disk.path / "pinned", (1e9, 1e9))
+    clock.advance(3.1 * DAY)
+    assert verdicts(sweep(disk, mail, hook)) == {"old": GOES, "pinned": WAITS}
+    clock.advance(3.1 * DAY)
+    assert verdicts(sweep(disk, mail, hook)) == {"pinned": GOES}
+    assert not list(state_home.rglob("sent-*"))
 
 
 def test_the_news_of_an_earlier_release_is_still_told(disk, hook):

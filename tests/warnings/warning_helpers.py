@@ -2,12 +2,13 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
 from reaper.util.units import format_time, parse_time
 from tests.support.receivers import Mailbox, Webhook
-from tests.support.runs import DAY, sweep_site
+from tests.support.runs import DAY, manifest, sweep_site
 
 WARNED = ".reaper-warned/"
 WAITS, UNWARNED, GOES = ("kept", "warned"), ("kept", "unwarned"), ("deleted", "expired")
@@ -25,6 +26,24 @@ def mail():
 def hook():
     with Webhook() as webhook:
         yield webhook
+
+
+@pytest.fixture
+def small_disk(disk):
+    """A filesystem of 1 MiB and 100 inodes."""
+    mount = ["mount", "-t", "tmpfs", "-o", "size=1m,nr_inodes=100", "tmpfs", disk.url]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("no tmpfs can be mounted here")
+    yield disk
+    subprocess.run(["umount", disk.url], check=True)
+
+
+def fill_small_disk(disk):
+    """To 94%, with runs r1 to r10 of ana that are so many days and a half old."""
+    for days in range(1, 11):
+        files = {f"r{days}/data": b"x" * 92 * 1024}
+        files[f"r{days}/.reaper-run.json"] = manifest(owner="ana")
+        disk.put_many(files, age=(days + 0.5) * DAY)
 
 
 def sweep(site, *receivers, **keys):

@@ -27,6 +27,8 @@ def print_status(status: Status, *, everything: bool, as_json: bool) -> None:
     say(_runs(status, None if everything else MOST_RUNS))
     say(_trash(status, None if everything else MOST_TRASHED))
     say(_keeping(status))
+    if contact := status.root.contact:
+        say(f"If you have questions, ask {contact}")
     notes = status.notes if everything else status.notes[-MOST_NOTES:]
     say((f"Note: {printable(redact(note))}." for note in notes), paths=root)
 
@@ -110,6 +112,7 @@ def _head(status: Status) -> dict[str, Any]:
         "format": 1,
         "root": status.root.location,
         "owner": status.owner,
+        "contact": status.root.contact,
         "budgets": budgets,
         "trash": [status.trash.record(run) for run in status.trash.runs()],
         "notes": [redact(note) for note in status.notes],

@@ -104,7 +104,8 @@ def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
     yield from _run_table(root, every_run)
     lines = [f"{text} {totals.size(o)}." for o, text in _HEADINGS.items() if totals.size(o).runs]
     if lines or not root.stopped:
-        nothing = "Nothing goes yet." if totals.upcoming() else "Nothing to delete."
+        is_pending = totals.upcoming() or any(p.excess and p.reliefs() for p in root.pressure)
+        nothing = "Nothing goes yet." if is_pending else "Nothing to delete."
         yield from lines or [nothing if totals.sizes else "Found no runs."]
     yield from _upcoming_lines(totals, every_run)
     if removed := totals.contexts_removed.count:
@@ -115,6 +116,9 @@ def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
     if kept:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in kept.most_common())
         yield f"Kept {plural(kept.total(), 'run')}: {reasons}."
+    for pressure in (one for one in root.pressure if one.excess):
+        yield f"The root is {pressure.headline()}."
+        yield from pressure.outlook()
     if totals.aged_by_ctime:
         yield (
             f"Age counts from ctime for {plural(totals.aged_by_ctime, 'run')} with an older mtime; "
