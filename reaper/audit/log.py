@@ -31,6 +31,7 @@ class AuditLog:
         self, location: str, store: Store | None, sweep_id: str, roots: Sequence[str] = ()
     ) -> None:
         self.location, self.sweep_id = location, sweep_id
+        self.is_emergency = False  # each record then says so
         self._roots = roots
         self._store = store
         self._flushes = itertools.count()
@@ -46,6 +47,7 @@ class AuditLog:
         """Returns once the records are durable. Raises AuditError."""
         now = format_time(time.time(), "milliseconds")
         head = {"format": 1, "event": event, "time": now, **self._author, "dry_run": dry_run}
+        head |= {"emergency": True} if self.is_emergency else {}
         start = json.dumps(head)[:-1] + ", "
         if not (data := "".join(f"{start}{json.dumps(r)[1:]}\n" for r in records).encode()):
             return

@@ -96,6 +96,13 @@ Owners = Annotated[
     list[str] | None, Option("--owner", metavar="GLOB", help="Only runs of this owner.")
 ]
 Csv = Annotated[bool, Option("--csv", help="Print CSV, for a spreadsheet.")]
+Emergency = Annotated[
+    bool,
+    Option(
+        "--emergency",
+        help="Bring a root above its budget down to low now: no wait, no trash, no way back.",
+    ),
+]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask on a terminal.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Show every run, and debug logs.")]

@@ -43,7 +43,8 @@ def run_sweep(
         if not (volumes := [root.totals.size() for root in doomed if root.totals.sizes]):
             return True
         with progress.hidden():
-            agreed = await confirm(doomed_lines(doomed), "Delete them?", stop)
+            how = " now, with no wait and no trash to restore them from" * scope.emergency
+            agreed = await confirm(doomed_lines(doomed), f"Delete them{how}?", stop)
         progress.expect(sum(volume.objects for volume in volumes))
         return agreed
 

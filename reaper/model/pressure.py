@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from reaper.model.budgets import Budget
+from reaper.model.budgets import Amount, Budget
 from reaper.model.results import RunResult
 from reaper.model.runs import Run
 from reaper.model.space import Disk
@@ -45,8 +45,15 @@ class Pressure:
 
     @property
     def high(self) -> int:
+        return self._weight(self.budget.high)
+
+    @property
+    def low(self) -> int:
+        return self._weight(self.budget.low)
+
+    def _weight(self, amount: Amount) -> int:
         size = self.budget.used_and_size(self.disk)[1]
-        return int(self.budget.high.value * (size / 100 if self.budget.in_percent else 1))
+        return int(amount.value * (size / 100 if self.budget.in_percent else 1))
 
     @property
     def excess(self) -> int:

@@ -11,6 +11,7 @@ from reaper.model.runs import Run
 from reaper.model.space import Disk, Outside
 from reaper.model.totals import Volume
 from reaper.model.verdicts import Verdict
+from reaper.policy.emergency import Emergency
 from reaper.util.units import plural
 
 MOST_NAMED = 5  # holdings in one message
@@ -166,14 +167,19 @@ class Account:
 class BudgetUsage:
     """Weighs the verdicts as they come, and then chooses the runs that the budgets take."""
 
-    def __init__(self, budgets: Sequence[Budget], disk: Disk | None, now: float) -> None:
+    def __init__(
+        self, budgets: Sequence[Budget], disk: Disk | None, now: float, emergency: Emergency | None
+    ) -> None:
         self.accounts = [Account(budget, disk) for budget in sorted(budgets, key=_narrowest_first)]
-        self._now = now
+        self._now, self._emergency = now, emergency
+        self.at_once: set[int] = set()  # the indexes of those that an emergency takes in `choose`
 
     def weigh(self, verdict: Verdict) -> None:
         """Count a run that the scan has found."""
         for account in self.accounts:
             account.weigh(verdict)
+        if self._emergency:
+            self._emergency.weigh(verdict.run)
 
     def may_evict(self, verdict: Verdict) -> bool:
         run, after = verdict.run, verdict.rule.evict_after if verdict.rule else None
@@ -194,6 +200,8 @@ class BudgetUsage:
         takers: list[Account | None] = [None] * len(waiting)
         for account in self.accounts:
             targets = account.targets()
+            if self._emergency and not account.budget.per:
+                continue
             for index, verdict in enumerate(waiting if targets else ()):
                 run, holder = verdict.run, account.budget.holder(verdict.run) or ""
                 is_free = not (verdict.deletes or takers[index])
@@ -205,6 +213,12 @@ class BudgetUsage:
                         del targets[holder]
                 if not targets:
                     break
+        if self._emergency:
+            go_anyway = [bool(v.deletes or one) for v, one in zip(waiting, takers, strict=True)]
+            self.at_once = self._emergency.choose(waiting, go_anyway)
+            for index, verdict in enumerate(waiting):
+                for each in self.accounts if index in self.at_once and not go_anyway[index] else ():
+                    each.relieve(verdict.run)
         for verdict, taker in zip(waiting, takers, strict=True):
             yield verdict, taker.why(verdict.run) if taker else None
 

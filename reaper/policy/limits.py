@@ -13,6 +13,7 @@ from reaper.model.space import Disk, Outside
 from reaper.model.totals import Examples, Volume
 from reaper.model.verdicts import Verdict, oldest_first
 from reaper.policy.budget import BudgetUsage
+from reaper.policy.emergency import Emergency, not_needed, taken
 from reaper.policy.judge import unless_paused
 from reaper.policy.waiting import Waiting, Warnings
 from reaper.util.pile import Pile
@@ -27,8 +28,10 @@ class Limits:
         as_of: float | None = None,
         disk: Disk | None = None,
         warnings: Warnings | None = None,
+        emergency: Emergency | None = None,
     ) -> None:
-        self._budgets = BudgetUsage(policy.budgets, disk, as_of or now)
+        self._budgets = BudgetUsage(policy.budgets, disk, as_of or now, emergency)
+        self._is_emergency = emergency is not None
         self._wait = Waiting(policy, warnings, now, as_of)
         self._cap = policy.max_per_sweep
         # Any number of sweeps may come before the time of a forecast.
@@ -45,9 +48,10 @@ class Limits:
         for verdict in map(unless_paused, verdicts):
             self._budgets.weigh(verdict)
             evictable = self._budgets.may_evict(verdict) and verdict.run.path not in spared
-            if not evictable:
+            is_open = evictable or (self._is_emergency and verdict.deletes)
+            if not is_open:
                 verdict = self._wait.apply(verdict, is_spared=verdict.run.path in spared)
-            if evictable or (self._cap and verdict.deletes):
+            if is_open or (self._cap and verdict.deletes):
                 self._waiting.add(verdict)
             else:
                 final.append(self._final(verdict))
@@ -99,10 +103,14 @@ class Limits:
         return verdict or next(self._queue, None)
 
     def _after_budgets(self) -> Iterator[Verdict]:
-        for verdict, why in self._budgets.choose(self._waiting):
-            if not verdict.deletes:
+        for index, (verdict, why) in enumerate(self._budgets.choose(self._waiting)):
+            if index in self._budgets.at_once:
+                yield taken(verdict)
+                continue
+            if self._is_emergency or not verdict.deletes:
                 verdict = verdict.because("over_budget") if why else verdict
                 verdict = self._wait.apply(verdict, is_pressed=self._budgets.presses(verdict.run))
+                verdict = not_needed(verdict) if self._is_emergency else verdict
             if why:
                 verdict = replace(verdict, detail="; ".join(filter(None, (why, verdict.detail))))
             yield verdict

@@ -9,6 +9,7 @@ from reaper.model.pressure import Gauge
 from reaper.model.runs import Run
 from reaper.model.space import Disk, Outside
 from reaper.model.verdicts import Verdict
+from reaper.policy.emergency import Emergency
 from reaper.policy.judge import may_stop_listing
 from reaper.policy.limits import Limits
 from reaper.policy.ranking import Ranking, may_be_outranked, rank
@@ -44,7 +45,11 @@ class Assessment:
         # So do those of a context that comes in several batches.
         self._ranks = any(rule.keep_last for rule in root.rules)
         self._contenders: dict[str, list[Run]] = {}  # by group
-        self.limits = Limits(root, self.now, scope.as_of, self._measure_disk(), self.warnings)
+        disk, self.emergency = self._measure_disk(), None
+        if scope.emergency and records.trash:
+            trashed = [run.as_run() for run in records.trash.runs()]
+            self.emergency = Emergency(root.budgets, disk, trashed)
+        self.limits = Limits(root, self.now, scope.as_of, disk, self.warnings, self.emergency)
 
     def _measure_disk(self) -> Disk | None:
         """The filesystem, less what is already on its way out."""

@@ -13,6 +13,7 @@ from reaper.audit.log import new_sweep_id, open_audit_log
 from reaper.config.settings import Config
 from reaper.errors import ConfigError
 from reaper.model.reports import Report, RootReport
+from reaper.sweep.emergency import with_budgets
 from reaper.sweep.hooks import Hooks, Sweep
 from reaper.sweep.opening import RootCache
 from reaper.sweep.scope import Mode, Scope
@@ -36,14 +37,16 @@ async def sweep(
     """
     scope, hooks, sweep_id = scope or Scope(), hooks or Hooks(), new_sweep_id()
     _check(config, scope)
+    config = with_budgets(config) if scope.emergency else config
     scope = replace(scope, roots=max(scope.roots, len(config.roots)))
     mode = Mode.DRY_RUN if config.dry_run or scope.as_of is not None else Mode.DELETE
     async with open_audit_log(
         config.audit_log, config.audit_options, sweep_id, [root.location for root in config.roots]
     ) as audit:
+        audit.is_emergency = scope.emergency
         shared = Sweep(config, scope, hooks, audit, mode)
         visits = [Visit(shared, root, (memories or {}).get(root.location)) for root in config.roots]
-        if hooks.review:
+        if hooks.review or scope.emergency:
             mode = await _scan_then_ask(visits, hooks, mode)
         else:
             streams = each(Visit.stream, visits, ROOTS_AT_ONCE)
@@ -57,7 +60,6 @@ async def sweep(
 
 async def _scan_then_ask(visits: list[Visit], hooks: Hooks, mode: Mode) -> Mode:
     """Returns the mode that the answer left."""
-    assert hooks.review
     doomed = {visit: RootReport(visit.results.report.url) for visit in visits}
     async with AsyncExitStack() as stack:
 
@@ -66,7 +68,7 @@ async def _scan_then_ask(visits: list[Visit], hooks: Hooks, mode: Mode) -> Mode:
                 doomed[visit] = await opened.scan_ahead()
 
         scanned = await until_stopped(each(scan, visits, ROOTS_AT_ONCE), hooks.stop, grace=0)
-        if scanned and not await hooks.review(list(doomed.values())):
+        if scanned and hooks.review and not await hooks.review(list(doomed.values())):
             mode = Mode.DRY_RUN
         acting = each(lambda visit: visit.act(mode), visits, ROOTS_AT_ONCE)
         await until_stopped(acting, hooks.stop, GRACE_SECONDS)

@@ -17,11 +17,13 @@ from reaper.scanner.cache import Cache
 from reaper.stores.parts import IsFilesystem
 from reaper.sweep.assessment import AT_A_TIME, Assessment, Deliver
 from reaper.sweep.dry_run import DryRun
+from reaper.sweep.emergency import offer_trash, without_trash
 from reaper.sweep.hooks import Sweep
 from reaper.sweep.notes import STARVED, retention_notes
 from reaper.sweep.publishing import publish
 from reaper.sweep.results import Results
 from reaper.sweep.scope import Mode
+from reaper.trash.records import TrashedRun
 from reaper.trash.stores import trash_of
 from reaper.trash.waves import Due
 from reaper.util.pile import Pile
@@ -49,6 +51,7 @@ class RootSweep:
         self._report.now = assessment.now
         self._doomed: Pile[Verdict] | None = None  # after `scan_ahead`
         self._refundable: list[Run] = []
+        self._may_empty: list[TrashedRun] = []  # in an emergency
         self._scanned = False
         for verdict in self._records.waiting:
             results.keep(verdict)
@@ -69,7 +72,12 @@ class RootSweep:
             for verdict in verdicts:
                 doomed.add(verdict)
 
+        if (emergency := self._assessment.emergency) and self._records.trash:
+            with self._results.catching():
+                self._may_empty = await offer_trash(emergency, self._records.trash)
         await self._scan(add, None)
+        if emergency and not emergency.is_needed:
+            self._report.notes.append("The root is not above its budget, so this is no emergency.")
         report = RootReport(self._root.location, now=self._report.now)
         in_trash = (record.verdicts for record in self._due_in_trash())
         for verdict in itertools.chain(doomed, self._records.unfinished(), *in_trash):
@@ -113,7 +121,7 @@ class RootSweep:
     async def _delete(self) -> None:
         audit, trash = self._sweep.audit, self._records.trash
         shared = DeletionContext(
-            self._root,
+            without_trash(self._root) if self._scope.emergency else self._root,
             self.scanner,
             audit,
             self._hooks.advance,
@@ -127,7 +135,9 @@ class RootSweep:
             task_group() as tasks,
         ):
             if trash and not self._scope.filters:
-                tasks.create_task(trash.empty(deleter, self._due_in_trash()))
+                emptying = tasks.create_task(trash.empty(deleter, self._due_in_trash()))
+                if self._scope.emergency:
+                    await emptying
             await self._feed(deleter.submit, deleter.drain)
         if not self._hooks.stop.is_set():
             await remove_stale_copies(shared, self._assessment.summary.with_notices)
@@ -143,6 +153,8 @@ class RootSweep:
         """A plan names none of the trash, and a look is about the runs in place."""
         if not self._records.trash or self._scope.filters or self._sweep.mode is Mode.LOOK:
             return []
+        if emergency := self._assessment.emergency:
+            return self._records.trash.select(self._may_empty[: emergency.emptied])
         return self._records.trash.due(self._scope.as_of or self._assessment.now)
 
     async def _feed(self, act: Deliver, settle: Settle) -> None:

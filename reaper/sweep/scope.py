@@ -44,6 +44,7 @@ class Scope:
     outside: bool = False  # measure what is in no run too
     under: str = ""  # the only folder to list
     filters: Mapping[str, RunFilter] = field(default_factory=dict)  # by root
+    emergency: bool = False  # free what the root's budget needs, with no wait and no trash
     totals_only: bool = False  # whether the report can do without each run's result
     roots: int = 1  # that this process sweeps, and that share its descriptors
 

@@ -15,12 +15,17 @@ from reaper.warnings.summary import MOST_RUNS, Line, Summary
 
 MOST_PROBLEMS = 5
 USUAL_PIN = 30 * 86400
+URGENT_NEWS = {
+    "evicted": "deleted {} in an emergency",
+    "emptied": "emptied {} from the trash in an emergency",
+}
 NEWS = {
+    **URGENT_NEWS,
     "warned": "warned the owners of {}",
     "trashed": "moved {} to the trash",
     "deleted": "deleted {}",
 }
-OWNERS_NEWS = ("trashed",)
+OWNERS_NEWS = ("trashed", *URGENT_NEWS)
 
 
 class DueRuns(NamedTuple):
@@ -131,11 +136,14 @@ def _news(root: Root, kind: str, runs: Summary, owner: str) -> Iterator[str]:
         )
     yield from _rest(runs)
     if runs.runs > len(runs.largest) and not owner:
-        yield f"`reaper audit --outcome {kind}` lists all."
+        yield f"`reaper audit --outcome {'deleted' if kind in URGENT_NEWS else kind}` lists all."
     elif runs.runs > len(runs.largest) and kind == "trashed":
         yield from _command("To list them all:", f"reaper trash {quoted(root.location)}")
     if kind == "trashed":
         yield from _command("To bring one back:", _restore(root, runs))
+    elif kind in URGENT_NEWS:
+        yield from ("", "Space had run out, so an administrator skipped the usual wait.")
+        yield "These runs cannot be restored."
 
 
 def _entry(root: Root, line: Line, reader: str, fact: str) -> Iterator[str]:

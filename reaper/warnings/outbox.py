@@ -60,9 +60,11 @@ class Outbox:
         self._failed: set[str] = set()
         self._saved: dict[str, Any] | None = None
 
-    def see(self, result: RunResult) -> None:
+    def see(self, result: RunResult, *, in_emergency: bool) -> None:
         """Call with each run's result."""
-        run, kind = result.verdict.run, result.outcome
+        run, kind = result.verdict.run, str(result.outcome)
+        if in_emergency and kind == "deleted" and result.verdict.reason != "unfinished":
+            kind = "emptied" if result.verdict.reason == "emptied" else "evicted"
         self._owners.update(owners := self._notifier.owners(run))
         if kind not in messages.NEWS:
             return
@@ -124,13 +126,14 @@ class Outbox:
         return failure
 
     async def send_news(self) -> None:
-        """To each who has not heard its like today."""
+        """To each who has not heard its like today, or has lost runs in an emergency."""
         now = self._clock.time()
         await self.save()  # first, since what cannot be saved would be sent by every sweep
         for name in self.in_order(self._recipients.keys() - self._failed):
             to = self._recipients[name]
             is_due = any(now - to.told.get(kind, 0) >= pace.DAY for kind in to.topics())
-            if is_due and not self.has_had_enough(name):
+            is_urgent = not to.silent_at and to.news.keys() & messages.URGENT_NEWS
+            if is_urgent or (is_due and not self.has_had_enough(name)):
                 await self.send(name)
                 await self.save()
 

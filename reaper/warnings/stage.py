@@ -50,7 +50,7 @@ class WarningStage:
     def see(self, result: RunResult) -> None:
         """Call with each run's result."""
         if self._root.notify:
-            self._outbox.see(result)
+            self._outbox.see(result, in_emergency=self._audit.is_emergency)
         if result.verdict.reason == "referenced" and self._root.publishes:
             self._deadlines[fingerprint(result.verdict.run)] = REFERENCED
         if not (standing := self._records.standing.get(result.path)):

@@ -20,6 +20,7 @@ def sweep(
     audit_log: options.AuditLogPath = None,
     shard: options.ShardText = None,
     metrics_file: options.MetricsFile = None,
+    emergency: options.Emergency = False,
     yes: options.Yes = False,
     json: options.Json = False,
     verbose: options.Verbose = False,
@@ -41,7 +42,7 @@ def sweep(
     from reaper.sweep.scope import Scope
     from reaper.util.files import check_output
 
-    options.exclusive(as_of=as_of, save_plan=save_plan)
+    options.exclusive(as_of=as_of, save_plan=save_plan, emergency=emergency)
     options.exclusive(as_of=as_of, metrics_file=metrics_file)
     settings = options.settings(
         roots,
@@ -54,6 +55,7 @@ def sweep(
     scope = Scope(
         shard=None if shard is None else Shard.parse(shard),
         as_of=then,
+        emergency=emergency,
         totals_only=not (json or verbose) and as_of is None and save_plan is None,
     )
     if save_plan is not None:

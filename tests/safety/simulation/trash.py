@@ -108,6 +108,8 @@ class TrashReferee(Referee):
 
 
 class TrashSchedule(Schedule):
+    referee_class = TrashReferee
+
     def __init__(self, seed: int) -> None:
         random = self._random = Random(seed)
         like_disk = random.random() < 0.4
@@ -119,7 +121,7 @@ class TrashSchedule(Schedule):
         for run in self._runs:
             bucket.fill(run_files(ROOT + run, chunks=random.randint(1, 3)), 9 * DAY)
         World.__init__(self, f"seed {seed}", bucket, self._runs, lasting)
-        self.referee = bucket.witness = TrashReferee(bucket, self._runs, lasting)
+        self.referee = bucket.witness = self.referee_class(bucket, self._runs, lasting)
         if not like_disk:
             bucket.fill({f"{ROOT}a/r/{EARLIER}": b"chunk"}, 10 * DAY)
             bucket.change(Process("owner"), next(bucket.serials), f"{ROOT}a/r/{EARLIER}", None)
