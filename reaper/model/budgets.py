@@ -15,7 +15,7 @@ from pydantic import (
 
 from reaper.model.globs import fits, may_be_named, nearly_fits
 from reaper.model.runs import Run
-from reaper.model.space import Disk
+from reaper.model.space import Disk, Holding
 from reaper.util.schema import Settings
 from reaper.util.units import format_size, parse_size
 
@@ -135,12 +135,20 @@ class Budget(Allowance):
         """Whether it counts all that is on the filesystem, and not only runs."""
         return self.in_percent and not self.per
 
-    def holder(self, run: Run) -> str | None:
-        """Whom a run is charged to: "" for the whole root, and None if it is nobody."""
+    def charges(self, run: Run) -> dict[str, int]:
+        """The run's weight, by whom it is charged to. "" is the whole root."""
+        weight, shares = self.weight(run), run.shares if self.per == "owner" else ()
         if not self.per:
-            return ""
+            return {"": weight}
         name = run.owner if self.per == "owner" else run.labels.get(self.per.removeprefix("label:"))
-        return name or None
+        in_bytes = self.high.unit in ("B", "%")
+        found = {s.owner: s.weight if in_bytes else s.objects for s in shares if s.owner != name}
+        return {name: weight - sum(found.values())} | found if name else found
+
+    def holder(self, run: Run) -> str | None:
+        """Whose excess may evict a run: who has the most of it. None if it is charged to nobody."""
+        charges = self.charges(run)
+        return max(charges, key=charges.__getitem__, default=None)
 
     def allowance(self, holder: str) -> Allowance:
         """The largest that fits. A slip of typing may raise an allowance, but never lowers one."""
@@ -158,7 +166,7 @@ class Budget(Allowance):
         low = given.value * self.low.value / self.high.value if self.high.value else given.value
         return Allowance.model_construct(high=given, low=Amount(low, given.unit))
 
-    def weight(self, run: Run) -> int:
+    def weight(self, run: Run | Holding) -> int:
         """In bytes, objects or inodes."""
         if self.in_inodes:
             return run.inodes

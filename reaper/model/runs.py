@@ -11,6 +11,14 @@ MISSED_HEARTBEATS = 5
 State = Literal["running", "succeeded", "failed", "abandoned", "unknown"]
 
 
+class Share(NamedTuple):
+    """The files in a run that belong to another user than its directory does."""
+
+    owner: str
+    weight: int  # as for a run
+    objects: int
+
+
 class Origin(NamedTuple):
     """The directory in which a manifest was written."""
 
@@ -112,6 +120,7 @@ class Run:
     linkers: tuple[str, ...] = ()  # the paths of due runs that link into it, and so must go first
     doubt: str | None = None
     directory_owner: str | None = None
+    shares: tuple[Share, ...] = ()
     owner_from: str | None = None  # "filesystem" or "label:NAME", if not the manifest first
     paused: bool = False
     hold_ends: float | None = None  # `max_hold` after its newest write
@@ -166,6 +175,11 @@ class Run:
         if self.owner_from == "filesystem":
             return self.directory_owner
         return self.labels.get(self.owner_from.removeprefix("label:")) or None
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        """Its owner, who has no name if unknown, and the others who have files in it."""
+        return tuple(dict.fromkeys([self.owner or "", *(share.owner for share in self.shares)]))
 
     @property
     def labels(self) -> dict[str, str]:

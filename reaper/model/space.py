@@ -56,12 +56,15 @@ class Outside:
 
     unrecognised: Holding = field(default_factory=Holding)  # directories that lead to no run
     loose: Holding = field(default_factory=Holding)  # files in the directories above runs
+    loose_by_owner: dict[str, Holding] = field(default_factory=dict)
     disk: Disk | None = None
     elsewhere: Disk | None = None  # the filesystem, less all that is known to be in the root
     _contenders: list[Holding] = field(default_factory=list)
 
     def add(self, holding: Holding) -> None:
         (self.unrecognised if holding.path.endswith("/") else self.loose).add(holding)
+        if holding.owner and not holding.path.endswith("/"):
+            self.loose_by_owner.setdefault(holding.owner, Holding()).add(holding)
         self.elsewhere = self.elsewhere and self.elsewhere.less([holding])
         self._contenders.append(holding)
         if len(self._contenders) > 100 * MOST_HOLDINGS:

@@ -2,13 +2,13 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from reaper.model.budgets import Amount, Budget
 from reaper.model.globs import nearly_fits
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Outside
+from reaper.model.space import Disk, Holding, Outside
 from reaper.model.totals import Volume
 from reaper.model.verdicts import Verdict
 from reaper.policy.emergency import Emergency
@@ -35,19 +35,23 @@ class Account:
         self._was_over = False
 
     def weigh(self, verdict: Verdict) -> None:
-        if (holder := self.budget.holder(verdict.run)) is None:
-            return self._uncharged.add(verdict.run)
-        weight = self.budget.weight(verdict.run)
-        counted = weight * self.budget.is_of_filesystem
-        self._outside -= counted
-        self._used[holder] += weight * (not verdict.deletes) - counted
+        if not (charges := self.budget.charges(verdict.run)):
+            self._uncharged.add(verdict.run)
+        for holder, weight in charges.items():
+            counted = weight * self.budget.is_of_filesystem
+            self._outside -= counted
+            self._used[holder] += weight * (not verdict.deletes) - counted
+
+    def weigh_loose(self, by_owner: Mapping[str, Holding]) -> None:
+        for owner, files in by_owner.items() if self.budget.per == "owner" else ():
+            self._used[owner] += self.budget.weight(files)
+            self._held[owner, "", "in no run"] += self.budget.weight(files)
 
     def charges(self, run: Run) -> bool:
-        return self.budget.holder(run) is not None and self.budget.weight(run) > 0
+        return any(self.budget.charges(run).values())
 
     def relieve(self, run: Run) -> None:
-        if (holder := self.budget.holder(run)) is not None:
-            self._used[holder] -= self.budget.weight(run)
+        self._used.subtract(self.budget.charges(run))
 
     def targets(self) -> dict[str, float]:
         """The holders who are above `high`, each with its `low`."""
@@ -67,13 +71,13 @@ class Account:
         holder = self.budget.holder(run) or ""
         return f"{self._name(holder)} is over the budget of {self._allowance(holder).high}"
 
-    def holds(self, verdict: Verdict) -> None:
-        holder = self.budget.holder(verdict.run)
-        if holder is not None and verdict.reason not in ("warned", "unwarned"):
-            whose = "" if self.budget.per else verdict.run.owner or "no known owner"
-            self._held[holder, whose, verdict.reason] += self.budget.weight(verdict.run)
-            if verdict.reason == "deferred":
-                self._deferred[holder] += self.budget.weight(verdict.run)
+    def note_staying(self, verdict: Verdict) -> None:
+        if verdict.reason in ("warned", "unwarned"):
+            return
+        whose = "" if self.budget.per else verdict.run.owner or "no known owner"
+        for holder, weight in self.budget.charges(verdict.run).items():
+            self._held[holder, whose, verdict.reason] += weight
+            self._deferred[holder] += weight * (verdict.reason == "deferred")
 
     def flaw(self) -> str | None:
         """Why the budget cannot work here, whatever the runs."""
@@ -222,10 +226,10 @@ class BudgetUsage:
         for verdict, taker in zip(waiting, takers, strict=True):
             yield verdict, taker.why(verdict.run) if taker else None
 
-    def holds(self, verdict: Verdict) -> None:
+    def note_staying(self, verdict: Verdict) -> None:
         """Note the final verdict on a run that stays."""
         for account in self.accounts:
-            account.holds(verdict)
+            account.note_staying(verdict)
 
 
 def _narrowest_first(budget: Budget) -> tuple[object, ...]:

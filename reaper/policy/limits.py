@@ -4,12 +4,12 @@ A verdict that neither can change passes at once. The others wait, packed, for t
 A run that waits for its warning counts as gone for the budget, and takes no room under the cap.
 """
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Outside
+from reaper.model.space import Disk, Holding, Outside
 from reaper.model.totals import Examples, Volume
 from reaper.model.verdicts import Verdict, oldest_first
 from reaper.policy.budget import BudgetUsage
@@ -56,6 +56,11 @@ class Limits:
             else:
                 final.append(self._final(verdict))
         return final
+
+    def weigh_loose(self, by_owner: Mapping[str, Holding]) -> None:
+        """Before `release`: the files that lie in no run."""
+        for account in self._budgets.accounts:
+            account.weigh_loose(by_owner)
 
     def release(self) -> Iterator[Verdict]:
         """Once the scan is done: the waiting verdicts, oldest first, until the cap is full."""
@@ -129,5 +134,5 @@ class Limits:
 
     def _final(self, verdict: Verdict) -> Verdict:
         if not verdict.deletes:
-            self._budgets.holds(verdict)
+            self._budgets.note_staying(verdict)
         return verdict

@@ -85,15 +85,10 @@ def _warned_detail(warned: Warned | None, until: float | None) -> str:
     )
 
 
-def owners_of(run: Run) -> tuple[str, ...]:
-    """All who must be warned of it. An owner who is unknown has no name."""
-    return (run.owner or "",)
-
-
-def is_nameless(run: Run, owner: str) -> bool:
-    """Whether one of its owners is a uid without a name: they have left, or the look-up failed."""
-    is_of_files = owner != run.owner or owner == run.directory_owner
-    return owner.isdigit() and is_of_files and uid_of_name(owner) is None
+def is_nameless(run: Run) -> bool:
+    """Whether its owner is a uid without a name: they have left, or the look-up failed."""
+    owner = run.owner or ""
+    return owner.isdigit() and owner == run.directory_owner and uid_of_name(owner) is None
 
 
 def _expiry(verdict: Verdict) -> float | None:
@@ -129,7 +124,7 @@ def voids(verdict: Verdict, warned: Warned) -> bool:
         return False
     if REASONS[verdict.reason].voids_warning:
         return True
-    if run.owner != warned.owner and is_nameless(run, run.owner or ""):
+    if run.owner != warned.owner and is_nameless(run):
         warned = warned._replace(owner=run.owner)  # the user directory may only be down
     elif verdict.reason == "not_expired" and not (verdict.goes_at or verdict.is_warned):
         return not run.paused  # the pressure on a budget has ended, or the rule has changed

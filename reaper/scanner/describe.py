@@ -11,13 +11,14 @@ from reaper.layouts.template import Layout, is_reserved
 from reaper.markers.heartbeat import last_beat
 from reaper.markers.manifest_origin import Origins
 from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH
-from reaper.model.runs import Manifest, Pin, Place, Protection, Run
+from reaper.model.runs import Manifest, Pin, Place, Protection, Run, Share
 from reaper.scanner.kind_files import KindFiles
 from reaper.scanner.max_hold import ANYONE
 from reaper.scanner.protections import Protections, doubt
 from reaper.scanner.tally import Tally
 from reaper.scanner.wholes import Wholes
 from reaper.stores.entries import Entry
+from reaper.stores.owners import is_person
 from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
 from reaper.util.urls import join
@@ -154,6 +155,7 @@ class Describer:
             newest_mtime=by_mtime if 0 < by_mtime < newest else None,
             newest_write=written if written < newest else None,
             directory_owner=None if tally.uid is None else name_of_uid(tally.uid),
+            shares=_shares(tally),
             owner_from=self._owner_from,
             data_mtime=tally.data_mtime or None,
             is_restored_copy=tally.is_restored_copy,
@@ -200,6 +202,12 @@ class Describer:
         if self._layout.anywhere and run.manifest and name == run.manifest.owner:
             return True
         return self._layout.recognises and name == run.directory_owner
+
+
+def _shares(tally: Tally) -> tuple[Share, ...]:
+    """What a service or a container wrote counts for the run's owner."""
+    others = (row for row in sorted(tally.by_uid) if row[0] != tally.uid and is_person(row[0]))
+    return tuple(Share(name_of_uid(uid), space, files) for uid, space, files in others)
 
 
 def _wrong_layout(place: Place, tally: Tally, above: Above) -> Iterator[tuple[str, str]]:

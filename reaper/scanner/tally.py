@@ -46,6 +46,7 @@ class Tally:
     trash: str | None = None  # a key in it that lies in the trash of some root
     partial: bool = False
     uid: int | None = None
+    by_uid: tuple[tuple[int, int, int], ...] = ()  # on disk: a uid, and its space and files
     is_entry: bool = False  # the directory exists by itself, on disk or as a folder marker
     has_folder_markers: bool = False  # Hadoop's, for the folders in it
     signs: Signs = field(default_factory=lambda: NO_SIGNS)
@@ -69,6 +70,7 @@ class Tally:
             self.directories += len(keys)
         if entries.spaces:
             self.space = (self.space or 0) + sum(entries.spaces)
+            self._add_by_uid(_by_uid(entries.uids or [], entries.spaces))
         if entries.reads:
             self.newest_read = max(self.newest_read, *entries.reads)
         times = entries.times
@@ -91,6 +93,13 @@ class Tally:
             self.newest_data = max(self.newest_data or 0, newest_data)
             newest_made = newest_data if made is data else max(made, default=0)
             self.data_mtime = max(self.data_mtime, newest_made)
+
+    def _add_by_uid(self, more: tuple[tuple[int, int, int], ...]) -> None:
+        totals: dict[int, tuple[int, int, int]] = {}
+        for uid, space, files in self.by_uid + more:
+            _, earlier_space, earlier_files = totals.get(uid, (uid, 0, 0))
+            totals[uid] = uid, earlier_space + space, earlier_files + files
+        self.by_uid = tuple(totals.values())
 
     def _add_markers(self, folder: str, entries: Entries) -> tuple[list[float], ...]:
         """Note the markers. Return the times and mtimes that count, and the mtimes of data, with
@@ -134,6 +143,7 @@ class Tally:
         self.directories += other.directories
         if other.space is not None:
             self.space = (self.space or 0) + other.space
+            self._add_by_uid(other.by_uid)
         self.data_objects += other.data_objects
         self.newest = max(self.newest, other.newest)
         self.newest_mtime = max(self.newest_mtime, other.newest_mtime)
@@ -149,6 +159,12 @@ class Tally:
 
     def marker(self, key: str) -> Entry | None:
         return next((entry for entry in self.markers if entry.key == key), None)
+
+
+def _by_uid(uids: list[int], spaces: list[int]) -> tuple[tuple[int, int, int], ...]:
+    if uids and uids.count(uids[0]) == len(uids):  # as nearly always
+        return ((uids[0], sum(spaces), len(uids)),)
+    return tuple((uid, space, 1) for uid, space in zip(uids, spaces, strict=False))
 
 
 class TallySink(ABC):

@@ -50,6 +50,10 @@ class Unclaimed:
                 for run in hidden_in.get(folder, ()):
                     holding.add(run, -1)
                 outside.add(holding)
+        await self.measure_files(store, outside)
+
+    async def measure_files(self, store: Store, outside: Outside) -> None:
+        """Only the files that lie in the directories above runs."""
         for folders in in_parts(self._with_files, AT_A_TIME):
             await each(lambda folder: _add_files(store, folder, outside), folders, AT_ONCE)
 

@@ -21,7 +21,7 @@ class Entries:
     times: list[float] = field(default_factory=list)
     tags: list[str] | None = None  # for uploads, the upload ids
     mtimes: list[float] | None = None  # on disk, where `times` also count ctime
-    uids: list[int] | None = None  # on disk, for directories and in `level`
+    uids: list[int] | None = None  # on disk
     kind: Literal["object", "directory", "upload"] = "object"
     spaces: list[int] | None = None  # on disk: the bytes that each really takes there
     reads: list[float] | None = None  # on disk, if asked for: access times that count, or else 0

@@ -10,8 +10,15 @@ from contextlib import suppress
 from functools import cache
 
 from reaper.stores.entries import Entries, Entry
+from reaper.util.users import name_of_uid
 
 FIRST_ORDINARY_UID = 1000  # those below are root's and the services'
+NOBODY = 65534  # whom NFS gives the files of a squashed user
+
+
+def is_person(uid: int) -> bool:
+    """Not a service, and not a uid without an account, such as a rootless container uses."""
+    return FIRST_ORDINARY_UID <= uid != NOBODY and name_of_uid(uid) != str(uid)
 
 
 class Owners:

@@ -39,7 +39,8 @@ class Assessment:
         self.unmatched = UnmatchedRules(root)
         self.saw_every_run = False  # of its shard
         self._scope, self._filter = scope, scope.filters.get(root.location)
-        self._outside = Outside()
+        self._outside, self.loose = Outside(), Outside()
+        self._charges_loose = root.is_on_disk and any(b.per == "owner" for b in root.budgets)
         self.linked = LinkedRuns(root, scanner.links, self.now, scope.as_of)
         # Runs without a context are ranked against all the others, so the newest wait for the end.
         # So do those of a context that comes in several batches.
@@ -54,7 +55,7 @@ class Assessment:
     def _measure_disk(self) -> Disk | None:
         """The filesystem, less what is already on its way out."""
         store, budgets = self.scanner.store, self.root.budgets
-        if self._scope.outside or any(budget.is_of_filesystem for budget in budgets):
+        if self._scope.outside or self._charges_loose or any(b.is_of_filesystem for b in budgets):
             self.summary.unclaimed = Unclaimed()
         if not (isinstance(store, IsFilesystem) and (budgets or self._scope.outside)):
             return None
@@ -125,6 +126,9 @@ class Assessment:
             await deliver(self._filter.missing(listed_whole=not self.summary.problems))
         else:
             await deliver(await find_stranded(self.scanner, self.summary.hidden))
+        if self._charges_loose and self.summary.unclaimed:
+            await self.summary.unclaimed.measure_files(self.scanner.store, self.loose)
+            self.limits.weigh_loose(self.loose.loose_by_owner)
         await self.release(deliver)
 
     async def release(self, deliver: Deliver) -> None:

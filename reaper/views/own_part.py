@@ -28,7 +28,7 @@ class OwnPart:
         self._fields = (label,) if source == "label" else USER_FIELDS
 
     def has(self, run: Run) -> bool:
-        return self._owner in (run.owner, run.directory_owner) or self.is_named_in(run.path)
+        return self._owner in (*run.owners, run.directory_owner) or self.is_named_in(run.path)
 
     def is_named_in(self, path: str) -> bool:
         names = path.split("/")

@@ -11,7 +11,7 @@ from reaper.markers.published import Search, find_policy
 from reaper.model.budgets import Amount, Budget
 from reaper.model.names import POLICY
 from reaper.model.runs import Run
-from reaper.model.space import Disk
+from reaper.model.space import Disk, Holding
 from reaper.model.verdicts import Verdict
 from reaper.policy.forecast import Forecast, forecast
 from reaper.stores import open_store
@@ -71,16 +71,20 @@ async def status(url: str, owner: str) -> Status:
     fates = [Fate(verdict, forecast(verdict, root, assessment.now)) for verdict in verdicts]
     fates.sort(key=lambda fate: (fate.goes.time or math.inf, fate.verdict.run.path))
     notes += trash.problems if root.trash_for else []
-    shares = list(_shares(root, owner, [verdict.run for verdict in verdicts], disk))
+    loose = assessment.loose.loose_by_owner.get(owner, Holding())
+    shares = list(_shares(root, owner, [verdict.run for verdict in verdicts], loose, disk))
     notes += _caveats(root, verdicts)
     return Status(root, owner, assessment.now, fates, trash, shares, notes)
 
 
-def _shares(root: PublishedRoot, owner: str, runs: list[Run], disk: Disk | None) -> Iterator[Share]:
+def _shares(
+    root: PublishedRoot, owner: str, runs: list[Run], loose: Holding, disk: Disk | None
+) -> Iterator[Share]:
     for budget in root.budgets:
         holders = {owner} if budget.per == "owner" else set(map(budget.holder, runs))
         for holder in sorted(holder for holder in holders if holder is not None):
-            weight = sum(budget.weight(run) for run in runs if budget.holder(run) == holder)
+            weight = sum(budget.charges(run).get(holder, 0) for run in runs)
+            weight += budget.weight(loose) if budget.per == "owner" else 0
             yield Share(budget, holder, budget.amount(weight, disk), budget.allowance(holder).high)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from reaper.config.settings import Root
+from reaper.kinds.catalog import SHIPPED
+from reaper.model.pin_terms import pin_term
 from reaper.model.pressure import Pressure
 from reaper.util.shell import MARKUP, quoted
 from reaper.util.text import printable, redact
@@ -14,7 +16,6 @@ from reaper.warnings.delivery import Message
 from reaper.warnings.summary import MOST_RUNS, Line, Summary
 
 MOST_PROBLEMS = 5
-USUAL_PIN = 30 * 86400
 URGENT_NEWS = {
     "evicted": "deleted {} in an emergency",
     "emptied": "emptied {} from the trash in an emergency",
@@ -104,9 +105,14 @@ def _warning(root: Root, due: DueRuns, owner: str) -> Iterator[str]:
     yield from _stand_in(due.unreachable)
     if owner and root.publishes:
         yield from _command("To see all your runs, and when each goes:", _status(root, owner))
-    elif runs.runs > len(runs.largest):
+    elif runs.runs > len(runs.largest) and not owner:
+        yield from ("", "`reaper audit --outcome warned` lists all.")
+    elif runs.runs > len(runs.largest) and set(root.kinds) <= SHIPPED.keys():
         yield from _command("To list the rest:", _listing_command(root, runs, owner))
-    period = format_duration(min(USUAL_PIN, root.max_hold or USUAL_PIN))
+    elif runs.runs > len(runs.largest):
+        where = quoted(join(root.location, runs.folder.removesuffix("/")))
+        yield from ("", f"All are in {where}, and none was {used} after {_day(runs.newest)}.")
+    period = pin_term(root.max_hold)
     pin = f"reaper pin {_url(root, runs.largest[0])} --for {period}"
     yield from _command(f"If they are not needed, do nothing. To keep one for {period} more:", pin)
     if root.max_hold is not None:
@@ -114,7 +120,7 @@ def _warning(root: Root, due: DueRuns, owner: str) -> Iterator[str]:
         yield from ("", f"A pin lasts at most {most}. Copy what must last elsewhere.")
     if root.trash_for is not None:
         stays = f"A deleted run stays in the trash for {format_duration(root.trash_for)}."
-        yield from _command(f"{stays} To bring one back:", _restore(root, runs))
+        yield from _restoring(root, runs, owner, stays + " ")
 
 
 def _stand_in(unreachable: Mapping[str, str]) -> Iterator[str]:
@@ -140,7 +146,7 @@ def _news(root: Root, kind: str, runs: Summary, owner: str) -> Iterator[str]:
     elif runs.runs > len(runs.largest) and kind == "trashed":
         yield from _command("To list them all:", f"reaper trash {quoted(root.location)}")
     if kind == "trashed":
-        yield from _command("To bring one back:", _restore(root, runs))
+        yield from _restoring(root, runs, owner)
     elif kind in URGENT_NEWS:
         yield from ("", "Space had run out, so an administrator skipped the usual wait.")
         yield "These runs cannot be restored."
@@ -166,8 +172,10 @@ def _command(purpose: str, command: str) -> tuple[str, ...]:
     return "", purpose, "", f"  {command}"
 
 
-def _restore(root: Root, runs: Summary) -> str:
-    return f"reaper restore {_url(root, runs.largest[0])}"
+def _restoring(root: Root, runs: Summary, reader: str, start: str = "") -> tuple[str, ...]:
+    if not (own := [line for line in runs.largest if not reader or line.owner == reader]):
+        return "", f"{start}Its owner can bring a run back."
+    return _command(f"{start}To bring one back:", f"reaper restore {_url(root, own[0])}")
 
 
 def _status(root: Root, owner: str) -> str:
@@ -181,13 +189,19 @@ def _as_text(text: str) -> str:
 
 
 def _listing_command(root: Root, runs: Summary, owner: str) -> str:
-    """It needs no configuration, which the reader may not be allowed to read."""
-    words = ["reaper", "du", root.location, "--top", "0"]
-    words += ["--owner", owner] if owner else []
+    """It needs no configuration, and stays in the reader's part: they may not read the rest."""
+    levels, names = root.layout.split("/"), runs.folder.split("/")[:-1]
+    depth = min(len(names), (levels.index("**") if "**" in levels else len(levels) - 1))
+    field = "{" + (root.owner_from or "").removeprefix("label:") + "}"
+    keys: dict[str, str | None] = {"layout": "/".join(levels[depth:]), "age_from": root.age_from}
+    words = ["reaper", "du", join(root.location, "/".join(names[:depth])), "--top", "0"]
+    if not any(field in level for level in levels[:depth]):
+        keys["owner_from"] = root.owner_from
+        words += ["--owner", owner]
     if hours := int(max(0, time.time() - runs.newest) // 3600):
         words += ["--older-than", f"{hours}h"]
-    for key in ("layout", "age_from", "owner_from"):
-        if (value := getattr(root, key)) != Root.model_fields[key].default:
+    for key, value in keys.items():
+        if value and value != Root.model_fields[key].default:
             words += ["--" + key.replace("_", "-"), value]
     if root.kinds != Root.model_fields["kinds"].default:
         words += ["--kind", ",".join(root.kinds)]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from reaper.config.notify import OWNER, address, is_mail
 from reaper.model.runs import Run
-from reaper.policy.waiting import is_nameless, owners_of
+from reaper.policy.waiting import is_nameless
 from reaper.warnings import delivery
 from reaper.warnings.delivery import Failure, Fault, Message
 
@@ -27,9 +27,9 @@ class Notifier:
 
     def owners(self, run: Run) -> tuple[str, ...]:
         """Call it with each run before its owners are sent anything."""
-        names = owners_of(run)
-        self._nameless.update(name for name in names if is_nameless(run, name))
-        return names
+        if is_nameless(run):
+            self._nameless.add(run.owners[0])
+        return run.owners
 
     def reaches(self, recipient: str) -> bool:
         return bool(self._urls_of(recipient))

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from reaper.model.names import TEMPORARY
 from reaper.model.runs import Run
 from reaper.model.verdicts import Warned
-from reaper.policy.waiting import owners_of
 from reaper.stores.entries import Entry
 from reaper.util.tasks import each, in_parts
 from reaper.util.units import format_time, parse_time
@@ -67,7 +66,7 @@ class WarningRecords:
 
     def unwarned(self, run: Run) -> list[str]:
         told = {warned.whose for warned in self._for(run)}
-        return [name for name in owners_of(run) if name not in told]
+        return [name for name in run.owners if name not in told]
 
     def _for(self, run: Run) -> list[Warned]:
         return [warned for warned in self.standing.get(run.path, ()) if warned.is_for(run)]

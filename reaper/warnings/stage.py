@@ -45,6 +45,7 @@ class WarningStage:
         """Whether the verdict must wait until the run's owners have been warned."""
         if is_taken := needs_warning(verdict):
             self._warner.add(verdict)
+            self._unseen.discard(verdict.run.path)
         return is_taken
 
     def see(self, result: RunResult) -> None:

@@ -1,6 +1,7 @@
 """What a message needs to know of any number of runs."""
 
 import math
+import os
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -28,12 +29,15 @@ class Summary:
     largest: list[Line] = field(default_factory=list)
     soonest: float = math.inf  # of their `until`
     newest: float = 0
+    folder: str = ""  # the innermost that all lie in
 
     def add(self, run: Run, until: float = 0, lifetime: float | None = None) -> None:
         line = Line(run.bytes, run.path, run.owner or "", until, run.newest, lifetime)
-        self.absorb(Summary(1, run.bytes, [line], until, run.newest))
+        self.absorb(Summary(1, run.bytes, [line], until, run.newest, _folder_of(run.path)))
 
     def absorb(self, other: "Summary") -> None:
+        folders = [one.folder for one in (self, other) if one.runs]
+        self.folder = _folder_of(os.path.commonprefix(folders))
         self.runs, self.bytes = self.runs + other.runs, self.bytes + other.bytes
         self.soonest, self.newest = min(self.soonest, other.soonest), max(self.newest, other.newest)
         self.largest = sorted(self.largest + other.largest, key=lambda x: (-x.bytes, x.path))
@@ -55,3 +59,7 @@ class Summary:
         if not lines:
             raise ValueError("it names no run")
         return cls(int(runs), int(size), lines)
+
+
+def _folder_of(path: str) -> str:
+    return path[: path.rfind("/") + 1]

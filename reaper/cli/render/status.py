@@ -6,6 +6,7 @@ from typing import Any
 from reaper.cli.render.lines import Whole, say
 from reaper.cli.render.summary import print_json
 from reaper.cli.render.tables import table
+from reaper.model.pin_terms import pin_term
 from reaper.model.reasons import REASONS
 from reaper.model.results import run_record
 from reaper.util.shell import quoted
@@ -16,7 +17,6 @@ from reaper.views.status import Fate, Share, Status
 from reaper.views.words import when_it_goes
 
 MOST_RUNS, MOST_TRASHED, MOST_NOTES = 6, 3, 3
-USUAL_PIN = 30 * 86400
 
 
 def print_status(status: Status, *, everything: bool, as_json: bool) -> None:
@@ -82,12 +82,9 @@ def _keeping(status: Status) -> Iterator[str]:
     run, hold = status.fates[0].verdict.run, status.root.max_hold
     if not status.root.trash_for and not status.trash.runs():
         yield ""
-    if hold is None:
-        yield from ("To keep a run:", _command(status, "pin --for 30d", run.path))
-        return
-    has_room = goes < status.now + USUAL_PIN and hold >= USUAL_PIN
-    yield f"To keep a run, for at most {format_duration(hold)} from now:"
-    yield _command(status, "pin --for 30d" if has_room else "pin", run.path)
+    most = "" if hold is None else f", for at most {format_duration(hold)} from now"
+    yield f"To keep a run{most}:"
+    yield _command(status, f"pin --for {pin_term(hold, goes - status.now)}", run.path)
 
 
 def _command(status: Status, words: str, path: str) -> str:

@@ -19,8 +19,8 @@ SNAPSHOTS = frozenset({".snapshot", ".snapshots", ".zfs"})
 # A key prefix to list, and NUL-joined names where only part of a wide directory is meant.
 Job = tuple[str, str]
 # Key, size, time and mtime; then the space that a file takes, or the uid of a directory.
-Row = tuple[str, int, float, float, int]
-Columns = tuple[list[str], list[int], list[float], list[float], list[int]]
+Row = tuple[str, int, float, float, int, int]  # key, size, time, mtime, uid, space
+Columns = tuple[list[str], list[int], list[float], list[float], list[int], list[int]]
 
 
 def absent(distrusts_users: bool) -> tuple[type[OSError], ...]:
@@ -94,7 +94,7 @@ class _Scan:
         by_arrival = any(ctime >= own.st_mtime for ctime in arrivals)
         mtime = 0.0 if by_arrival else min(own.st_mtime, own.st_ctime)
         when = max(own.st_ctime, cursor.moved_at) if self._use_ctime else mtime
-        self.directories.append((folder, 0, when, mtime, own.st_uid))
+        self.directories.append((folder, 0, when, mtime, own.st_uid, 0))
 
     def _add(
         self, descriptor: int, own: os.stat_result, folder: str, start: str, names: list[str]
@@ -125,14 +125,14 @@ class _Scan:
                     elif not times.was_unlinked(descriptor, name, status):
                         when = ctime
                         believed = ctime + 1  # what follows within a second hardly matters
-                files.append((folder + name, status.st_size, when, mtime, space))
+                files.append((folder + name, status.st_size, when, mtime, status.st_uid, space))
                 # Merely following a link moves its atime. One far ahead was set, and is no read.
                 if use_atime and when < status.st_atime <= horizon and stat.S_ISREG(status.st_mode):
                     self.reads[folder + name] = status.st_atime
             elif is_snapshot(descriptor, name, status):
                 continue
             elif start:
-                self.directories.append((f"{folder}{name}/", 0, 0.0, 0.0, status.st_uid))
+                self.directories.append((f"{folder}{name}/", 0, 0.0, 0.0, status.st_uid, 0))
             else:
                 self.queue.append((f"{folder}{name}/", ""))
             if ctime > latest:
@@ -158,8 +158,8 @@ def _ctimes(descriptor: int, packed: list[str]) -> Iterator[float]:
 def _columns(rows: Sequence[Row]) -> Columns:
     """Sorted by key."""
     ordered = sorted(rows, key=itemgetter(0))
-    columns: list[Any] = [list(map(itemgetter(n), ordered)) for n in range(5)]
-    return columns[0], columns[1], columns[2], columns[3], columns[4]
+    columns: list[Any] = [list(map(itemgetter(n), ordered)) for n in range(6)]
+    return columns[0], columns[1], columns[2], columns[3], columns[4], columns[5]
 
 
 def _names(descriptor: int, start: str, most: int) -> tuple[list[str], list[str]]:

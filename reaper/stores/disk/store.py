@@ -134,11 +134,11 @@ class DiskStore(CanRename, IsFilesystem):
                 files, folders, problems, rest, has_links, reads = found
                 self._count(len(files[0]) + len(folders[0]))
                 self._has_links |= has_links
-                entries = Entries(*files[:3], mtimes=files[3], spaces=files[4])
+                entries = Entries(*files[:3], mtimes=files[3], uids=files[4], spaces=files[5])
                 if reads and (counts := self._counts_read):
                     entries.reads = [reads[k] if k in reads and counts(k) else 0 for k in files[0]]
                 sink.add(entries)
-                sink.add(Entries(*folders[:3], None, *folders[3:], kind="directory"))
+                sink.add(Entries(*folders[:3], None, *folders[3:5], kind="directory"))
                 for prefix, problem in problems.items():
                     sink.fail(prefix, problem)
                 asked = set(jobs)
