@@ -12,6 +12,7 @@ from typing import Any
 from reaper.config.settings import Root
 from reaper.model.pressure import Pressure
 from reaper.model.results import RunResult
+from reaper.model.runs import Run
 from reaper.warnings import messages, pace
 from reaper.warnings.delivery import Failure, Fault
 from reaper.warnings.folder import MALFORMED, Folder
@@ -73,9 +74,9 @@ class Outbox:
             if self._notifier.reaches(name):
                 self._recipients[name].news[kind].add(run, until)
 
-    def note_warned(self, runs: Summary) -> None:
+    def note_warned(self, run: Run, until: float) -> None:
         if self._notifier.has_administrator:
-            self._recipients[ADMINISTRATOR].news["warned"].absorb(runs)
+            self._recipients[ADMINISTRATOR].news["warned"].add(run, until)
 
     def note_pressure(self, pressure: Iterable[Pressure]) -> None:
         if self._notifier.has_administrator:

@@ -1,7 +1,7 @@
 """Warns owners once a sweep has seen all their runs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 
 from reaper.audit.log import AuditLog
@@ -35,18 +35,22 @@ class Warner:
         self._runs: dict[str, Summary] = defaultdict(Summary)  # by owner; "" if that is unknown
         self._unreachable: dict[str, str] = {}  # why, by owner. The administrator stands in
         self._why_not: dict[str, str] = {}  # by owner: why they are still not warned
-        self._told: list[Summary] = []
+        self._told: set[str] = set()  # paths
+        self._messages = 0
         self.problems: list[str] = []
 
     def add(self, verdict: Verdict) -> None:
         self._verdicts.add(verdict)
-        self._notifier.owners(run := verdict.run)
-        is_evicted = reason_to_go(verdict, self._root, self._now) == "over_budget"
-        lifetime = None if is_evicted or not verdict.rule else verdict.rule.lifetime
-        for name in self._records.unwarned(run):
+        self._notifier.owners(verdict.run)
+        for name in self._records.unwarned(verdict.run):
             if name not in self._runs and not (name and self._notifier.reaches(name)):
                 self._unreachable[name] = "no URL in notify fits this name"
-            self._runs[name].add(run, verdict.goes_at or 0, lifetime)
+            self._add_to(self._runs[name], verdict)
+
+    def _add_to(self, runs: Summary, verdict: Verdict) -> None:
+        is_evicted = reason_to_go(verdict, self._root, self._now) == "over_budget"
+        lifetime = None if is_evicted or not verdict.rule else verdict.rule.lifetime
+        runs.add(verdict.run, verdict.goes_at or 0, lifetime)
 
     def _is_due(self, runs: Summary) -> bool:
         """A run that is due later is only ever added to a message that must go now."""
@@ -56,10 +60,11 @@ class Warner:
         due = (name for name, runs in self._runs.items() if self._is_due(runs))
         return [name for name in due if name not in self._unreachable]
 
-    def _of_unreachable(self) -> Summary:
+    def _runs_of(self, names: Collection[str]) -> Summary:
+        """A run that several of them share counts once."""
         runs = Summary()
-        for name in self._unreachable:
-            runs.absorb(self._runs[name])
+        for _, owed in groupby(self._owed_to(names), key=lambda one: one[1].run.path):
+            self._add_to(runs, next(owed)[1])
         return runs
 
     @property
@@ -68,17 +73,18 @@ class Warner:
 
     def rehearse(self) -> Iterator[str]:
         """The notes of a dry run."""
-        messages = [self._runs[name] for name in self._owners_to_warn()]
-        if self._is_due(rest := self._of_unreachable()):
+        names = self._owners_to_warn()
+        messages = len(names)
+        if self._is_due(rest := self._runs_of(self._unreachable)):
             if self._notifier.has_administrator:
-                messages.append(rest)
+                names, messages = [*names, *self._unreachable], messages + 1
             else:
                 yield f"In a real sweep, {self._nobody_to_tell(rest)}."
         if messages:
-            yield f"A real sweep would now warn of {_tally(messages)}."
+            yield f"A real sweep would now warn of {_tally(self._runs_of(names).runs, messages)}."
 
     def notes(self) -> list[str]:
-        return [f"Warned of {_tally(self._told)}."] if self._told else []
+        return [f"Warned of {_tally(len(self._told), self._messages)}."] if self._messages else []
 
     async def warn(self, message_id: str, audit: AuditLog) -> None:
         """Raises StoreError or AuditError."""
@@ -88,9 +94,8 @@ class Warner:
             owed.add(one)
         for name, theirs in groupby(owed, key=lambda one: one[0]):
             if delivery := await self._send(name, DueRuns(self._runs[name]), message_id):
-                self._outbox.note_warned(self._told[-1])
                 await self._record(delivery, theirs, audit)
-        if not self._is_due(runs := self._of_unreachable()):
+        if not self._is_due(runs := self._runs_of(self._unreachable)):
             return
         if not self._notifier.has_administrator:
             self.problems.append(self._nobody_to_tell(runs))
@@ -100,9 +105,9 @@ class Warner:
         ):
             await self._record(delivery, self._owed_to(self._unreachable), audit)
 
-    def _owed_to(self, names: Iterable[str]) -> Iterator[Owed]:
+    def _owed_to(self, names: Collection[str]) -> Iterator[Owed]:
         wanted = set(names)
-        for verdict in self._verdicts:
+        for verdict in self._verdicts if wanted else ():
             yield from ((n, verdict) for n in self._records.unwarned(verdict.run) if n in wanted)
 
     async def _send(self, name: str, due: DueRuns, message_id: str) -> Delivery | None:
@@ -116,7 +121,7 @@ class Warner:
             if name and failure.fault >= Fault.NOT_FOUND:
                 self._not_found(name, failure)
             return None
-        self._told.append(due.runs)
+        self._messages += 1
         return Delivery(message_id, name, began, self._clock.time())
 
     def _not_found(self, name: str, failure: Failure) -> None:
@@ -135,6 +140,10 @@ class Warner:
         for part in in_parts(owed, RUNS_IN_RECORD):
             rows = [(name, v, max(v.goes_at or 0, delivery.ended + self._wait)) for name, v in part]
             await self._records.add(delivery, [(name, v.run, until) for name, v, until in rows])
+            for _, verdict, until in rows:
+                if delivery.recipient and verdict.run.path not in self._told:
+                    self._outbox.note_warned(verdict.run, until)
+                self._told.add(verdict.run.path)
             records = (
                 run_record(self._root.location, now_warned(verdict, until))
                 | facts
@@ -165,6 +174,5 @@ class Warner:
         )
 
 
-def _tally(messages: list[Summary]) -> str:
-    runs = plural(sum(runs.runs for runs in messages), "run")
-    return f"{runs}, in {plural(len(messages), 'message')}"
+def _tally(runs: int, messages: int) -> str:
+    return f"{plural(runs, 'run')}, in {plural(messages, 'message')}"

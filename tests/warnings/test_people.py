@@ -93,6 +93,14 @@ def test_a_shared_run_waits_for_all_who_have_files_in_it(disk, write, mail):
     assert verdicts(sweep(disk, mail, **BY_USER)) == {"ana/group": GOES}
 
 
+def test_a_shared_run_counts_once(disk, write, mail, hook):
+    write("ana/group/hers", 4, "ana")
+    write("ana/group/his", 4, "ben")
+    assert "warn of 1 run, in 1 message" in str(sweep(disk, hook, dry_run=True, **BY_USER).notes)
+    assert sweep(disk, mail, hook, **BY_USER).notes == ["Warned of 1 run, in 2 messages."]
+    assert "warned the owners of 1 run" in hook.take()[0]
+
+
 @pytest.mark.parametrize("keys", [{}, {"max_hold": "47h"}])
 def test_each_command_in_a_mail_works_for_its_reader(mail, keys):
     with tempfile.TemporaryDirectory() as folder:

@@ -61,6 +61,19 @@ def test_another_users_warning_makes_a_run_wait(disk, put, mail):
     assert verdicts(sweep_site(disk, "7d")) == {"old": WAITS}
 
 
+@pytest.mark.parametrize("has_unnamed_files", [True, False])
+def test_a_sweeper_whose_uid_the_server_maps(disk, put, mail, monkeypatch, has_unnamed_files):
+    put(disk, "old", 9, owner="ana")
+    monkeypatch.setattr(os, "geteuid", lambda stored=os.geteuid(): stored + 1)  # noqa: B008
+    if not has_unnamed_files:  # as on NFS
+        monkeypatch.delattr(os, "O_TMPFILE")
+    for _ in range(2):
+        report = sweep(disk, mail)
+        assert report.ok and verdicts(report) == {"old": WAITS}
+    let_pass(disk, 4)
+    assert verdicts(sweep(disk, mail)) == {"old": GOES} and len(mail.take()) == 1
+
+
 def test_no_file_that_others_can_read_names_a_run(disk, put, mail, hook):
     def public():
         files = (path for path in disk.path.rglob("*") if path.is_file())
