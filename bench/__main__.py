@@ -12,6 +12,7 @@ from bench import (
     daemon,
     links,
     local,
+    network,
     references,
     scale,
     scratch,
@@ -36,6 +37,8 @@ GROUPS = {
     ),
     "on-disk": (
         local.disk,
+        local.find,
+        network.network,
         scratch.scratch,
         links.links,
     ),
@@ -43,6 +46,7 @@ GROUPS = {
     "counted": (
         scale.memory,
         scale.cached,
+        network.again,
         scale.shards,
         buckets.idle,
         anywhere.anywhere,

@@ -5,6 +5,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from bench import network
 from bench.timing import reaper, repeated, timed, verdict
 from bench.work import run_paths
 from tests.support.runs import TEMPLATE
@@ -38,6 +39,25 @@ def disk(peers):
             both = ("sh", "-c", 'du -s "$0" && rm -rf "$0"', root)
             theirs = repeated("du -s, then rm -rf", lambda: on_a_full_tree(*both))
             verdict("no slower than those two", ours.seconds <= theirs.seconds)
+
+
+def find(peers):
+    """200,000 empty files in 100 runs (the disk of TMPDIR, warm cache)"""
+
+    def on_a_full_tree(*command):
+        with tempfile.TemporaryDirectory() as root:
+            network.fill(Path(root), 2000)
+            os.sync()
+            measured = timed([*command, root])
+            assert not any(files for _, _, files in os.walk(root))
+            return measured
+
+    ours = repeated("reaper", lambda: on_a_full_tree(*reaper("sweep", *network.A_WEEK)))
+    if peers:
+        one = ("sh", "-c", 'find "$0" -type f -mtime +7 -delete')
+        theirs = repeated("one find -delete", lambda: on_a_full_tree(*one))
+        repeated("four at once", lambda: on_a_full_tree(*network.finds(4)))
+        verdict("no slower than one", ours.seconds <= theirs.seconds)
 
 
 def startup(peers):

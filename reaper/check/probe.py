@@ -24,9 +24,9 @@ def _new_key() -> str:
     return f"{RESERVED}check.{uuid.uuid4().hex}"
 
 
-async def probe_root(store: Store, checklist: Checklist) -> float | None:
+async def probe_root(store: Store, checklist: Checklist, folder: str) -> float | None:
     """Write, read and delete a probe. Returns the store's clock minus the host's, if it shows."""
-    key, skew = _new_key(), None
+    key, skew = folder + _new_key(), None
     with checklist.trying("write"):
         if isinstance(store, HasVersions):
             await store.refuse_if_locked()
@@ -45,6 +45,8 @@ async def probe_root(store: Store, checklist: Checklist) -> float | None:
         checklist.add("read", "ok", "read it back")
     with checklist.trying("delete"):
         await _remove(store, key)
+        if folder and isinstance(store, HasFolders):
+            await store.prune([folder], lambda: None)
         checklist.add("delete", "ok", "deleted it")
     if isinstance(store, BucketStore) and checklist.has("ok", "delete"):
         with checklist.trying("paging"):

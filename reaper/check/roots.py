@@ -1,5 +1,6 @@
 """Everything that a sweep of one root depends on."""
 
+import os
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -14,7 +15,7 @@ from reaper.config.settings import Config, Root
 from reaper.errors import AuditError, StoreError
 from reaper.layouts.template import Layout
 from reaper.markers.pause import has_pause
-from reaper.model.names import MARKER_PREFIXES, PAUSE
+from reaper.model.names import MARKER_PREFIXES, NOTICES, PAUSE
 from reaper.scanner.scan import Scanner
 from reaper.stores.base import Store
 from reaper.stores.bucket import BucketStore
@@ -85,7 +86,12 @@ async def _check_listing(
 async def _check_store(root: Root, store: Store, checklist: Checklist, *, write: bool) -> None:
     skew = None
     if write:
-        skew = await probe_root(store, checklist)
+        await store.identify(may_write=True)
+        # A client may refuse a mapped user in a sticky root, where only publishing has to write.
+        is_mapped = store.owners.sweeper not in (None, os.geteuid())
+        skew = await probe_root(
+            store, checklist, NOTICES if is_mapped and not root.publishes else ""
+        )
         copies = Layout(root.layout).anywhere and checklist.has("ok", "delete")
         if copies and isinstance(store, BucketStore):
             await probe_copies(store, checklist)

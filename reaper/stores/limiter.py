@@ -65,6 +65,17 @@ class Window:
     async def __aexit__(self, *_: object) -> None:
         self.wanted -= 1
         self._permits -= 1
+        self._admit()
+
+    @property
+    def in_flight(self) -> int:
+        return min(self.wanted, self._permits)
+
+    def resize(self, most: int) -> None:
+        self.most = self.limit = most
+        self._admit()
+
+    def _admit(self) -> None:
         while self._permits < int(self.limit):
             self._permits += 1
             self._free.release()
@@ -128,8 +139,8 @@ class _Outage(NamedTuple):
 class RequestLimiter:
     def __init__(self, at_once: int, per_second: float | None = None) -> None:
         # A window each, so that the renewal of a notice never queues behind deletes.
-        self._windows = {kind: Window(at_once) for kind in get_args(Kind)}
-        self._reads = self._windows["read"]
+        self.windows = {kind: Window(at_once) for kind in get_args(Kind)}
+        self._reads = self.windows["read"]
         self._lanes = Lanes(at_once)
         self.at_once = at_once
         self._per_second = per_second
@@ -155,7 +166,7 @@ class RequestLimiter:
         A delete names its `keys`. Each then counts against the rate limit, and throttling slows
         only the deletes near them.
         """
-        shared = self._windows[kind]
+        shared = self.windows[kind]
         failures = refusals = 0
         first_refused = 0.0
         while True:

@@ -13,7 +13,9 @@ from reaper.scanner.reads import CountsRead
 from reaper.scanner.scan import Scanner
 from reaper.stores import open_store, refuse_unsafe_root
 from reaper.stores.base import StoreSettings
+from reaper.stores.disk.presence import require_mounted
 from reaper.sweep.scope import Scope
+from reaper.util.threads import in_thread
 from reaper.util.urls import scheme_of
 from reaper.util.users import forget_users
 from reaper.warnings.health import Health
@@ -60,6 +62,8 @@ async def require_root(
 ) -> None:
     """Raise unless the root exists. A prefix vanishes with its last run, which is no fault."""
     if await scanner.store.exists():
+        if not scheme_of(root.url):  # only now, since looking at it may have mounted it
+            await in_thread(partial(require_mounted, root.location, allow_empty=root.allow_empty))
         cache.existed = True
     elif not scheme_of(root.url):
         raise StoreError("the directory does not exist. Check the path, and that it is mounted")

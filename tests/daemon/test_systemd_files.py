@@ -18,7 +18,7 @@ def test_drop_in_lets_the_service_see_a_process_of_another_user(disk, sweep_as_s
 def test_logrotate_moves_the_log_aside_and_the_next_sweep_starts_another(
     disk, state_home, tmp_path
 ):
-    text = (UNITS / "logrotate.conf").read_text().replace("su reaper reaper", "")
+    text = (UNITS / "logrotate.conf").read_text().replace("/var/log", str(tmp_path))
     rules = tmp_path / "rules"
     rules.write_text(
         text.replace(setting("reaper.service", "Environment=XDG_STATE_HOME"), str(state_home))

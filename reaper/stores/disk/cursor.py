@@ -8,6 +8,7 @@ import errno
 import os
 from contextlib import suppress
 
+from .calls import LOCAL, Calls
 from .times import moved_at
 
 # This flag does nothing at `open`, but /proc shows it. So one sweep can tell that a directory is
@@ -17,20 +18,36 @@ ONLY_LOOKING = os.O_ASYNC
 MAX_DEPTH = 2048
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | ONLY_LOOKING
 
-Top = tuple[str, frozenset[str]]  # the root's path, and the folders in it that are mount points
+# The root's path, the folders in it that are mount points, and the device that it must still be on.
+Top = tuple[str, frozenset[str]] | tuple[str, frozenset[str], int]
 
 
 class Cursor:
     """Opens folders below a root, reusing the descriptors on the way to the previous one."""
 
     HELD = 32  # so that any depth fits the limit on open files
+    HELD_REMOTELY = 4  # where a hundred cursors are at work
     STRIDE = 128  # one level in so many stays open, so that climbing back never starts at the root
 
-    def __init__(self, top: Top) -> None:
-        self._path, self._mounts = top
+    def __init__(self, top: Top, calls: Calls = LOCAL) -> None:
+        self._path, self._mounts, self._expected = top[0], top[1], top[2:]
+        self._fstat, self._held = calls.fstat, self.HELD_REMOTELY if calls.is_remote else self.HELD
         self._trail: list[tuple[str, int, int, float]] = []  # folder, descriptor, depth, moved_at
 
     def __enter__(self) -> "Cursor":
+        try:
+            self._trail = [("", descriptor := self._open_root(), 0, 0)]
+            self.device = self._fstat(descriptor).st_dev
+            if self._expected and self._expected != (self.device,):
+                raise FileNotFoundError
+        except OSError as error:
+            self.__exit__()
+            if self._expected and isinstance(error, FileNotFoundError):
+                raise OSError(errno.ESTALE, "the root was unmounted or removed meanwhile") from None
+            raise
+        return self
+
+    def _open_root(self) -> int:
         descriptor = os.open("/", os.O_RDONLY)
         for name in filter(None, self._path.split("/")):
             try:
@@ -40,11 +57,9 @@ class Cursor:
                 os.close(descriptor)
             descriptor = child
         try:
-            self._trail = [("", os.open(".", _DIRECTORY, dir_fd=descriptor), 0, 0)]
+            return os.open(".", _DIRECTORY, dir_fd=descriptor)
         finally:
             os.close(descriptor)
-        self.device = os.fstat(self._trail[0][1]).st_dev
-        return self
 
     def __exit__(self, *_: object) -> None:
         while self._trail:
@@ -73,13 +88,16 @@ class Cursor:
                     os.mkdir(name, dir_fd=descriptor)
             reached += name + "/"
             descriptor = os.open(name, _DIRECTORY, dir_fd=descriptor)
-            status = os.fstat(descriptor)
-            if reached in self._mounts or status.st_dev != self.device:
+            try:
+                status = self._fstat(descriptor)
+                if reached in self._mounts or status.st_dev != self.device:
+                    raise OSError(errno.EXDEV, "it is another mount, which Reaper never enters")
+            except OSError:
                 os.close(descriptor)
-                raise OSError(errno.EXDEV, "it is another mount, which Reaper never enters")
+                raise
             moved = max(moved, moved_at(status))
             trail.append((reached, descriptor, depth, moved))
-            if len(trail) > self.HELD:
+            if len(trail) > self._held + depth // self.STRIDE:
                 oldest = next(n for n, step in enumerate(trail) if step[2] % self.STRIDE)
                 os.close(trail.pop(oldest)[1])
         return descriptor

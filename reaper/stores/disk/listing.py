@@ -12,6 +12,7 @@ from operator import attrgetter, itemgetter
 from typing import Any
 
 from . import times
+from .calls import LOCAL, Calls
 from .cursor import Cursor, Top, split
 
 SNAPSHOTS = frozenset({".snapshot", ".snapshots", ".zfs"})
@@ -35,16 +36,19 @@ def scan(
     use_ctime: bool,
     use_atime: bool,
     distrusts_users: bool,
+    calls: Calls = LOCAL,
 ) -> tuple[Columns, Columns, dict[str, str], list[Job], bool, dict[str, float]]:
-    """List about `budget` entries.
+    """List about `budget` entries. Remotely it leaves what it finds to other calls, side by side.
 
     Gives files, directories, problems, the jobs that remain, whether any file has hard links, and
     the access times of the files that were read since their last write.
     """
-    found = _Scan(jobs, budget, use_ctime, use_atime, distrusts_users)
+    found = _Scan(jobs, budget, use_ctime, use_atime, distrusts_users, calls)
+    turns = len(jobs) if calls.is_remote else math.inf
     problems: dict[str, str] = {}
-    with Cursor(top) as cursor:
-        while found.queue and len(found.files) + len(found.directories) < budget:
+    with Cursor(top, calls) as cursor:
+        while turns and found.queue and len(found.files) + len(found.directories) < budget:
+            turns -= 1
             prefix, packed = found.queue.popleft()
             folder, start = split(prefix)
             try:
@@ -66,7 +70,9 @@ class _Scan:
         use_ctime: bool,
         use_atime: bool,
         distrusts_users: bool,
+        calls: Calls,
     ) -> None:
+        self._lstat = calls.lstat
         self.queue = deque(jobs)
         self.files: list[Row] = []
         self.directories: list[Row] = []
@@ -101,7 +107,7 @@ class _Scan:
     ) -> float:
         """Returns the latest ctime among the names, or -1. This loop is most of a scan's cost."""
         latest = -1.0
-        files, use_ctime, horizon, lstat = self.files, self._use_ctime, self._horizon, os.lstat
+        files, use_ctime, horizon, lstat = self.files, self._use_ctime, self._horizon, self._lstat
         use_atime, lead = self._use_atime, self._lead
         believed = own.st_ctime  # a file's ctime up to this needs no second look
         for name in sorted(names):  # which leaves little for the last sort to do

@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from . import times
+from .calls import LOCAL, Calls
 from .cursor import Cursor, Top, split
 from .listing import SNAPSHOTS, absent
 
@@ -17,10 +18,10 @@ _TAKEN = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR)
 _HIDDEN = "/.reaper-gone"  # in the path of a run whose deletion has begun
 
 
-def unlink(top: Top, keys: Sequence[str], has_links: bool) -> dict[str, str]:
+def unlink(top: Top, keys: Sequence[str], has_links: bool, calls: Calls = LOCAL) -> dict[str, str]:
     """`has_links` is whether some of the files may have other names, which costs a look at each."""
     failed = {}
-    with Cursor(top) as cursor:
+    with Cursor(top, calls) as cursor:
         opened, descriptor = None, -1
         for key in keys:
             folder, slash, name = key.rpartition("/")
@@ -30,7 +31,7 @@ def unlink(top: Top, keys: Sequence[str], has_links: bool) -> dict[str, str]:
                     descriptor, opened = cursor.open(folder + slash), folder
                 if has_links:
                     times.note_unlinking(descriptor, name)
-                _remove(os.unlink, descriptor, folder, name)
+                _remove(calls.unlink, descriptor, folder, name)
             except FileNotFoundError:
                 pass
             except OSError as error:
@@ -50,10 +51,10 @@ def _remove(remove: Callable[..., None], descriptor: int, folder: str, name: str
         remove(name, dir_fd=descriptor)
 
 
-def prune(top: Top, folders: Sequence[str]) -> dict[str, str]:
+def prune(top: Top, folders: Sequence[str], calls: Calls = LOCAL) -> dict[str, str]:
     """Remove the empty directories in and including each folder."""
     failed = {}
-    with Cursor(top) as cursor:
+    with Cursor(top, calls) as cursor:
         for first in folders:
             stack = [(first, False)]
             while stack:

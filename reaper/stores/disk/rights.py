@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from reaper.stores.disk.calls import Calls
 from reaper.stores.disk.cursor import Cursor, Top, split
 from reaper.stores.disk.removal import move_aside
 
@@ -26,18 +27,32 @@ class Rights(NamedTuple):
 
 def rights_on(kind: str, uid: int) -> Rights:
     """On a filesystem of this kind. Older C libraries hide capabilities from `os.access`."""
-    if not kind.startswith(_SERVED):
-        with suppress(OSError):
-            if held := re.search(rb"CapEff:\s*(\w+)", Path("/proc/self/status").read_bytes()):
-                bits = int(held[1], 16)
-                return Rights(uid, bool(bits & _CAP_DAC_OVERRIDE), bool(bits & _CAP_FOWNER))
-    return Rights(uid, False, uid == 0)
+    if kind.startswith(_SERVED) or (bits := _capabilities()) is None:
+        return Rights(uid, False, uid == 0)
+    return Rights(uid, bool(bits & _CAP_DAC_OVERRIDE), bool(bits & _CAP_FOWNER))
 
 
-def obstacles(top: Top, folders: Sequence[str], rights: Rights) -> dict[str, str]:
+def _capabilities() -> int | None:
+    with suppress(OSError):
+        if held := re.search(rb"CapEff:\s*(\w+)", Path("/proc/self/status").read_bytes()):
+            return int(held[1], 16)
+    return None
+
+
+def is_locked_out(directory: os.stat_result, uid: int) -> bool:
+    """Whether this process, whose files get `uid`, may not rename even those in a directory.
+
+    An NFS client applies the sticky bit itself, and by the uid that the server has not yet mapped.
+    """
+    if not directory.st_mode & stat.S_ISVTX or os.geteuid() in (uid, directory.st_uid):
+        return False
+    return not (_capabilities() or 0) & _CAP_FOWNER
+
+
+def obstacles(top: Top, folders: Sequence[str], rights: Rights, calls: Calls) -> dict[str, str]:
     """The directories among these that this process may not empty."""
     found = {}
-    with Cursor(top) as cursor:
+    with Cursor(top, calls) as cursor:
         for folder in folders:
             with suppress(OSError):  # the listing reports these
                 descriptor = cursor.open(folder)
@@ -45,6 +60,8 @@ def obstacles(top: Top, folders: Sequence[str], rights: Rights) -> dict[str, str
                     found[folder] = f'"{folder}" is read-only to this user'
                 elif not rights.any_owner and _guards_others(descriptor, rights.uid):
                     found[folder] = f'"{folder}" is sticky and holds files of other users'
+                elif is_locked_out(os.fstat(descriptor), rights.uid) and os.listdir(descriptor):
+                    found[folder] = f'"{folder}" is sticky, and the server maps this user\'s uid'
     return found
 
 

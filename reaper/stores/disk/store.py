@@ -3,45 +3,61 @@
 import asyncio
 import os
 import stat
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from reaper.errors import Denied, NoRoom, NotAFile, StoreError
 from reaper.model.names import OWN_FOLDERS
 from reaper.model.space import Disk
 from reaper.stores.base import Guard, StoreSettings
-from reaper.stores.disk import listing, removal, rights, times, writing
+from reaper.stores.disk import listing, presence, removal, rights, times, writing
+from reaper.stores.disk.calls import LOCAL, Calls, fstat_afresh, lstat_afresh
 from reaper.stores.disk.cursor import ONLY_LOOKING, Cursor, Top, split
 from reaper.stores.disk.files import regular_files
+from reaper.stores.disk.level import level
 from reaper.stores.disk.mounts import mount_of, read_mounts
+from reaper.stores.disk.pace import Pace, most_in_flight
+from reaper.stores.disk.walk import walk
 from reaper.stores.disk.workers import Workers
-from reaper.stores.entries import Entries, Entry, Listing, Sink
+from reaper.stores.entries import Entries, Listing, Sink
 from reaper.stores.limiter import RequestLimiter
 from reaper.stores.owners import Owners
 from reaper.stores.parts import CanRename, IsFilesystem
 from reaper.util.spare import is_full
-from reaper.util.tasks import each, task_group
+from reaper.util.tasks import each, in_parts
+from reaper.util.threads import in_thread
 from reaper.util.urls import canonical
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 AT_ONCE = min(16, 2 * (os.cpu_count() or 1))
 ENTRIES_PER_CALL = 4000
+REMOTE_ENTRIES_PER_CALL = 256  # each may wait for a server
+FEW = 32  # entries, which are not worth a call of their own
 LARGE = 20_000  # entries, from which worker processes pay for their start
 _OWN_FOLDERS = tuple("/" + folder for folder in OWN_FOLDERS)
 
 
 class DiskStore(CanRename, IsFilesystem):
+    """A local disk is limited by the cores, so it is worked on by a few processes. A remote one is
+    limited by round trips, so many threads wait on it together."""
+
     def __init__(self, url: str, options: dict[str, Any], settings: StoreSettings) -> None:
-        path, rate = canonical(url), settings.max_requests_per_second
-        super().__init__(
-            "/", path.strip("/") and path.strip("/") + "/", RequestLimiter(AT_ONCE, rate)
-        )
+        path, rate = canonical(url).strip("/"), settings.max_requests_per_second
+        self.prefix, self._mounts = path and path + "/", read_mounts()
+        at_once = most_in_flight(settings.roots, rate) if self.is_remote else AT_ONCE
+        super().__init__("/", self.prefix, RequestLimiter(at_once, rate))
         # Each file is a request to the filesystem, so under a rate limit the calls are small.
         self.batch_size = self._budget = int(min(ENTRIES_PER_CALL, max(1, (rate or 1e9) / 10)))
+        self._paces: dict[str, Pace] = {}
+        if self.is_remote:
+            self._budget = min(self._budget, FEW if rate else REMOTE_ENTRIES_PER_CALL)
+            self._paces = {kind: Pace(self.limiter.windows[kind]) for kind in ("read", "delete")}
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by folder
         self._use_ctime = settings.use_ctime
         self._counts_read = settings.counts_read
         self._distrusts_users = settings.distrusts_users
@@ -51,16 +67,36 @@ class DiskStore(CanRename, IsFilesystem):
         self._has_links = False  # whether a listing has shown a file with several names
         self._shared = not settings.distrusts_users
         self.owners = Owners.on_disk(settings.sweeper)
-        self._mounts = read_mounts()
+        self._devices: dict[str, int] = {}  # by prefix: where `identify` found the root
 
     async def close(self) -> None:
         await self._workers.close()
 
     @property
+    def is_remote(self) -> bool:
+        return presence.is_remote("/" + self.prefix, self._mounts)
+
+    @property
     def _top(self) -> Top:
         here = "/" + self.prefix
         inside = (m.point[len(here) :] for m in self._mounts if m.point.startswith(here))
-        return self.url, frozenset(inside) - {""}
+        top = self.url, frozenset(inside) - {""}
+        return (*top, self._devices[self.prefix]) if self.prefix in self._devices else top
+
+    def _calls(self, *, afresh: bool = False) -> Calls:
+        if not self.is_remote:
+            return LOCAL
+        calls = Calls(lstat_afresh, fstat_afresh) if afresh else LOCAL
+        if self._paces:
+            lstat = self._paces["read"].timing(calls.lstat)
+            calls = calls._replace(lstat=lstat, unlink=self._paces["delete"].timing(os.unlink))
+        return calls._replace(is_remote=True)
+
+    async def _run(self, function: Callable[..., T], *args: object, afresh: bool = False) -> T:
+        """One of the functions that worker processes offer."""
+        if (calls := self._calls(afresh=afresh)).is_remote:
+            return await in_thread(function, self._top, *args, calls)
+        return await self._workers.run(function, self._top, *args)
 
     async def _call(self, what: str, work: Callable[[], Awaitable[T]], guard: Guard | None) -> T:
         async def attempt() -> T:
@@ -74,7 +110,7 @@ class DiskStore(CanRename, IsFilesystem):
         return await self.limiter.call(attempt, kind="delete" if guard else "read")
 
     async def _in_thread(self, what: str, work: Callable[[], T], guard: Guard | None = None) -> T:
-        return await self._call(what, partial(asyncio.to_thread, work), guard)
+        return await self._call(what, partial(in_thread, work), guard)
 
     async def exists(self) -> bool:
         def look() -> bool:
@@ -85,74 +121,36 @@ class DiskStore(CanRename, IsFilesystem):
         return await self._in_thread(f"open {self.url}", look)
 
     async def _level(self, prefix: str) -> Listing:
-        return await self._in_thread(f"list /{self.prefix}{prefix}", partial(self._list, prefix))
+        place = f"/{self.prefix}{prefix}"
+        hides_forged = self._distrusts_users and split(place)[0].endswith(_OWN_FOLDERS)
+        is_forged = self.owners.is_ordinary if hides_forged else None
+        how = self._distrusts_users, is_forged, self._calls(afresh=True)
+        return await self._in_thread(f"list {place}", partial(level, self._top, prefix, *how))
 
-    def _list(self, prefix: str) -> Listing:
-        folder, start = split(prefix)
-        rows, folders, more = [], [], {}
-        hides_forged = self._distrusts_users and f"/{self.prefix}{folder}".endswith(_OWN_FOLDERS)
-        with suppress(*self._absent), Cursor(self._top) as cursor:
-            times.spare_atime(descriptor := cursor.open(folder))
-            for name in os.listdir(descriptor):
-                if name.startswith(start):
-                    with suppress(FileNotFoundError):
-                        status = os.lstat(name, dir_fd=descriptor)
-                        if hides_forged and self.owners.is_ordinary(status.st_uid):
-                            continue
-                        if not stat.S_ISDIR(status.st_mode):
-                            when = status.st_mtime
-                            if self._distrusts_users and when - status.st_ctime > times.FAR_AHEAD:
-                                when = status.st_ctime
-                            rows.append(Entry(folder + name, status.st_size, when, ""))
-                            space = status.st_blocks * 512 // (status.st_nlink or 1)
-                            more[folder + name] = status.st_uid, space
-                        elif not listing.is_snapshot(descriptor, name, status):
-                            folders.append(f"{folder}{name}/")
-        files = Entries.of(rows)
-        files.uids = [more[key][0] for key in files.keys]
-        files.spaces = [more[key][1] for key in files.keys]
-        return Listing(files, sorted(folders))
-
-    async def walk(self, prefixes: Sequence[str], sink: Sink) -> None:
+    async def walk(self, prefixes: Sequence[str], sink: Sink, *, afresh: bool = False) -> None:
         self._mounts = read_mounts()
-        top = self._top
-        pending: list[listing.Job] = [(prefix, "") for prefix in sorted(prefixes, reverse=True)]
+        scan = partial(self._scan, sink, afresh=afresh)
+        await walk(prefixes, sink, scan, self.limiter.at_once, asks_first=self.is_remote)
+
+    async def walk_afresh(self, prefixes: Sequence[str], sink: Sink) -> None:
+        await self.walk(prefixes, sink, afresh=True)
+
+    async def _scan(
+        self, sink: Sink, jobs: list[listing.Job], *, afresh: bool
+    ) -> list[listing.Job]:
         how = self._budget, self._use_ctime, self._counts_read is not None, self._distrusts_users
-        running = 0
-
-        async def visit() -> None:
-            nonlocal running
-            while pending:
-                jobs = [pending.pop() for _ in range(min(256, len(pending) // AT_ONCE + 1))]
-                work = partial(self._workers.run, listing.scan, top, jobs, *how)
-                try:
-                    found = await self._call("list", work, None)
-                except StoreError as error:
-                    for prefix, _ in jobs:
-                        sink.fail(prefix, str(error))
-                    continue
-                files, folders, problems, rest, has_links, reads = found
-                self._count(len(files[0]) + len(folders[0]))
-                self._has_links |= has_links
-                entries = Entries(*files[:3], mtimes=files[3], uids=files[4], spaces=files[5])
-                if reads and (counts := self._counts_read):
-                    entries.reads = [reads[k] if k in reads and counts(k) else 0 for k in files[0]]
-                sink.add(entries)
-                sink.add(Entries(*folders[:3], None, *folders[3:5], kind="directory"))
-                for prefix, problem in problems.items():
-                    sink.fail(prefix, problem)
-                asked = set(jobs)
-                for job in reversed(rest):
-                    if job in asked or not job[0].endswith("/") or await sink.wants(job[0]):
-                        pending.append(job)
-                while running < min(AT_ONCE, len(pending)):
-                    running += 1
-                    tasks.create_task(visit())
-            running -= 1
-
-        async with task_group() as tasks:
-            running = 1
-            tasks.create_task(visit())
+        work = partial(self._run, listing.scan, jobs, *how, afresh=afresh)
+        files, folders, problems, rest, has_links, reads = await self._call("list", work, None)
+        self._count(len(files[0]) + len(folders[0]))
+        self._has_links |= has_links
+        entries = Entries(*files[:3], mtimes=files[3], uids=files[4], spaces=files[5])
+        if reads and (counts := self._counts_read):
+            entries.reads = [reads[k] if k in reads and counts(k) else 0 for k in files[0]]
+        sink.add(entries)
+        sink.add(Entries(*folders[:3], None, *folders[3:5], kind="directory"))
+        for prefix, problem in problems.items():
+            sink.fail(prefix, problem)
+        return rest
 
     def _count(self, entries: int) -> None:
         self.limiter.charge(entries)
@@ -160,12 +158,14 @@ class DiskStore(CanRename, IsFilesystem):
         self._workers.large = self._seen > LARGE
 
     async def read(self, key: str, limit: int) -> bytes | None:
+        lstat = self._calls(afresh=True).lstat
+
         def fetch() -> bytes | None:
             folder, name = split(key)
             with suppress(FileNotFoundError), Cursor(self._top) as cursor:
                 parent = cursor.open(folder)
                 # Looked at before it is opened, since opening a device can have effects.
-                if not stat.S_ISREG(os.lstat(name, dir_fd=parent).st_mode):
+                if not stat.S_ISREG(lstat(name, dir_fd=parent).st_mode):
                     raise NotAFile(f"cannot read {key}: it is not a regular file")
                 flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | ONLY_LOOKING
                 with open(os.open(name, flags, dir_fd=parent), "rb") as file:
@@ -176,7 +176,8 @@ class DiskStore(CanRename, IsFilesystem):
         return await self._in_thread(f"read {key}", fetch)
 
     async def _write(self, key: str, data: bytes, *, private: bool = False) -> None:
-        put = partial(writing.put, self._top, key, data, private=private, shared=self._shared)
+        writer = writing.Writer(self._uid, self._shared)
+        put = partial(writing.put, self._top, key, data, writer, private=private)
         try:
             status = await asyncio.to_thread(put)
         except OSError as error:
@@ -192,27 +193,39 @@ class DiskStore(CanRename, IsFilesystem):
 
     async def identify(self, *, may_write: bool) -> None:
         def probe() -> os.stat_result | None:
+            # Or a root that is unmounted in mid-sweep would give way to what lies beneath it.
+            with Cursor(self._top) as cursor:
+                self._devices[self.prefix] = cursor.device
             if (status := writing.unnamed_file(self._top)) or not may_write:
                 return status
             with suppress(OSError):  # whatever has to be written later reports this
-                return writing.named_file(self._top, shared=self._shared)
+                return writing.named_file(self._top, writing.Writer(self._uid, self._shared))
             return None
 
-        if status := await self._in_thread(f"write in {self.url}", probe):
+        if status := await self._in_thread(f"open {self.url}", probe):
             self.owners.saw(status.st_uid)
 
     @property
-    def own_uid(self) -> int:  # type: ignore[override]
+    def _uid(self) -> int:
         assert self.owners.sweeper is not None
         return self.owners.sweeper
 
-    @own_uid.setter
-    def own_uid(self, uid: int) -> None:
-        self.owners.sweeper = uid
+    async def delete(self, keys: Sequence[str], guard: Guard = lambda: None) -> dict[str, str]:
+        """A directory changes one entry at a time, so remotely each gets one call at a time."""
+        delete = super().delete
+        if not self.is_remote:
+            return await delete(keys, guard)
+
+        async def in_turn(some: list[str]) -> dict[str, str]:
+            async with self._turns.setdefault(split(some[0])[0], asyncio.Lock()):
+                return await _in_parts(partial(delete, guard=guard), some, self._budget, 1)
+
+        failures = await each(in_turn, _by_folder(keys), self.limiter.at_once)
+        return {key: why for failed in failures for key, why in failed.items()}
 
     async def _delete(self, keys: Sequence[str]) -> dict[str, StoreError]:
         try:
-            failed = await self._workers.run(removal.unlink, self._top, list(keys), self._has_links)
+            failed = await self._run(removal.unlink, list(keys), self._has_links)
         except OSError as error:
             raise StoreError(str(error.strerror)) from None
         return {key: StoreError(problem) for key, problem in failed.items()}
@@ -223,11 +236,11 @@ class DiskStore(CanRename, IsFilesystem):
             work = partial(removal.rename, self._top, pairs, self._distrusts_users)
             return await self._in_thread("rename", work, guard)
 
-        return await _in_parts(some, list(folders.items()), min(self._budget, 200))
+        return await _in_parts(some, list(folders.items()), min(self._budget, 200), AT_ONCE)
 
     async def files(self, keys: Sequence[str]) -> Entries:
         self.limiter.charge(len(keys))
-        work = partial(regular_files, self._top, keys, self._use_ctime)
+        work = partial(regular_files, self._top, keys, self._use_ctime, self._calls(afresh=True))
         found, counts = await self._in_thread("look at files", work), self._counts_read
         reads = zip(found.keys, found.reads or (), strict=True)
         found.reads = [read if counts and counts(key) else 0 for key, read in reads]
@@ -248,7 +261,7 @@ class DiskStore(CanRename, IsFilesystem):
 
     async def obstacles(self, folders: Sequence[str]) -> dict[str, str]:
         top, mount = self._top, mount_of("/" + self.prefix, self._mounts)
-        held = rights.rights_on(mount.kind if mount else "", self.own_uid)
+        held = rights.rights_on(mount.kind if mount else "", self._uid)
         # A listing stops at a mounted directory, but takes a mounted file for any other.
         mounted = {split(point[:-1])[0]: point[:-1] for point in top[1]}
         found = {f: f'"{mounted[f]}" is another mount' for f in mounted.keys() & folders}
@@ -257,10 +270,10 @@ class DiskStore(CanRename, IsFilesystem):
 
         async def some(part: list[str]) -> dict[str, str]:
             self.limiter.charge(len(part))
-            work = partial(rights.obstacles, top, part, held)
+            work = partial(rights.obstacles, top, part, held, self._calls())
             return await self._in_thread("check rights", work)
 
-        return found | await _in_parts(some, list(folders), self._budget)
+        return found | await self._side_by_side(some, folders)
 
     async def prune(self, folders: Sequence[str], guard: Guard) -> dict[str, str]:
         if self._distrusts_users:  # or a user could make them anew
@@ -268,13 +281,20 @@ class DiskStore(CanRename, IsFilesystem):
 
         async def some(part: list[str]) -> dict[str, str]:
             self.limiter.charge(len(part))
-            work = partial(self._workers.run, removal.prune, self._top, part)
+            work = partial(self._run, removal.prune, part)
             try:
                 return await self._call("remove directories", work, guard)
             except StoreError as error:
                 return dict.fromkeys(part, str(error))
 
-        return await _in_parts(some, list(folders), min(self._budget, len(folders) // 16 + 1))
+        return await self._side_by_side(some, folders)
+
+    async def _side_by_side(
+        self, work: Callable[[list[str]], Awaitable[dict[str, str]]], folders: Sequence[str]
+    ) -> dict[str, str]:
+        at_once = self.limiter.at_once
+        size = min(self._budget, len(folders) // max(16, at_once) + 1)
+        return await _in_parts(work, folders, size, at_once)
 
     def disk_usage(self) -> Disk:
         try:
@@ -293,7 +313,23 @@ def _failure(what: str, error: OSError) -> StoreError:
 
 
 async def _in_parts(
-    work: Callable[[list[T]], Awaitable[dict[str, R]]], items: list[T], size: int
-) -> dict[str, R]:
-    parts = (items[start : start + size] for start in range(0, len(items), size))
-    return {key: value for done in await each(work, parts, AT_ONCE) for key, value in done.items()}
+    work: Callable[[list[T]], Awaitable[dict[str, str]]],
+    items: Sequence[T],
+    size: int,
+    at_once: int,
+) -> dict[str, str]:
+    failures = await each(work, in_parts(items, size), at_once)
+    return {key: why for failed in failures for key, why in failed.items()}
+
+
+def _by_folder(keys: Sequence[str]) -> Iterator[list[str]]:
+    """Folders with few keys come together."""
+    few: list[str] = []
+    for _, group in groupby(sorted(keys), lambda key: split(key)[0]):
+        if len(some := list(group)) >= FEW:
+            yield some
+        elif len(few := few + some) >= FEW:
+            yield few
+            few = []
+    if few:
+        yield few

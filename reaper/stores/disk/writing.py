@@ -1,34 +1,48 @@
 """Writes Reaper's own files, and finds out what the filesystem makes of them."""
 
+import errno
 import os
 import stat
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from reaper.model.names import NOTICES, OWN_FOLDERS, RESERVED, TEMPORARY
 from reaper.stores.disk.cursor import Cursor, Top, split
+from reaper.stores.disk.rights import is_locked_out
 
 
-def put(top: Top, key: str, data: bytes, *, private: bool, shared: bool) -> os.stat_result:
-    """Create or replace a file in one step, and return its status.
+class Writer(NamedTuple):
+    uid: int  # that its files get, as far as is known
+    shares: bool  # whether all who may write to the root may write to Reaper's own folders in it
 
-    `shared` is whether all who may write to the root may write to Reaper's own folders in it.
-    """
+
+def put(top: Top, key: str, data: bytes, writer: Writer, *, private: bool) -> os.stat_result:
+    """Create or replace a file in one step, and return its status."""
     # A sweep may remove an empty directory just after it is made.
     for _ in range(10):
         with suppress(FileNotFoundError):
-            return _put(top, key, data, private, shared)
-    return _put(top, key, data, private, shared)
+            return _put(top, key, data, writer, private)
+    return _put(top, key, data, writer, private)
 
 
-def _put(top: Top, key: str, data: bytes, private: bool, shared: bool) -> os.stat_result:
+def _put(top: Top, key: str, data: bytes, writer: Writer, private: bool) -> os.stat_result:
     folder, name = split(key)
     temporary = TEMPORARY + uuid.uuid4().hex
-    os.makedirs(top[0], exist_ok=True)
+    if not top[2:]:  # a root that was there is not made again
+        os.makedirs(top[0], exist_ok=True)
     with Cursor(top) as cursor:
         root = os.fstat(cursor.open(""))
         parent = cursor.open(folder, create=True)
+        place = os.fstat(parent)
+        will_open_up = folder in OWN_FOLDERS and place.st_uid == writer.uid
+        if not will_open_up and is_locked_out(place, writer.uid):
+            raise PermissionError(
+                errno.EPERM,
+                f"the directory is sticky, and the server maps this user to uid {writer.uid}. "
+                "Sweep as root, or with CAP_FOWNER",
+            )
         flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o644
         try:
             with open(os.open(temporary, flags, mode, dir_fd=parent), "wb") as file:
@@ -40,7 +54,7 @@ def _put(top: Top, key: str, data: bytes, private: bool, shared: bool) -> os.sta
                 os.fsync(file.fileno())
                 status = os.fstat(file.fileno())
             if folder in OWN_FOLDERS:
-                _open_up(parent, status.st_uid, root.st_mode if shared else 0)
+                _open_up(parent, status.st_uid, root.st_mode if writer.shares else 0)
             os.rename(temporary, name, src_dir_fd=parent, dst_dir_fd=parent)
         except OSError:
             with suppress(OSError):
@@ -85,13 +99,13 @@ def unnamed_file(top: Top) -> os.stat_result | None:
     return None
 
 
-def named_file(top: Top, *, shared: bool) -> os.stat_result:
+def named_file(top: Top, writer: Writer) -> os.stat_result:
     """The status of a new file among the notices, which is removed at once."""
-    with Cursor(top) as cursor:  # first, since `put` would make a root that is missing
+    with Cursor(top) as cursor:
         name = TEMPORARY + uuid.uuid4().hex
-        status = put(top, NOTICES + name, b"", private=False, shared=shared)
+        status = put(top, NOTICES + name, b"", writer, private=False)
         os.unlink(name, dir_fd=cursor.open(NOTICES))
-        if shared:
+        if writer.shares:
             with suppress(OSError):
                 os.rmdir(NOTICES[:-1], dir_fd=cursor.open(""))
     return status

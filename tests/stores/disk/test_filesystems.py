@@ -100,7 +100,7 @@ def test_setgid_root_is_swept_where_no_call_may_name_that_bit(disk, monkeypatch)
 def test_notices_stay_readable_where_the_server_squashes_the_uid(disk, monkeypatch):
     async def announce(store):
         await store.write(".reaper-deleting/notice", b"")
-        return store.own_uid
+        return store.owners.sweeper
 
     stored, umask = os.geteuid(), os.umask(0o077)
     monkeypatch.setattr(os, "geteuid", lambda: stored + 1)
