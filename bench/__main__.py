@@ -53,6 +53,8 @@ GROUPS = {
         audit.audit,
         warning.warnings,
         trash.trash,
+        trash.emptying,
+        trash.restoring,
         scale.deadline,
         buckets.throttled,
         buckets.prefixes,

@@ -1,16 +1,18 @@
-"""Moving runs to the trash, and back."""
+"""Moving runs to the trash, back, and out of it for good."""
 
 import os
 import sys
 import tempfile
 from pathlib import Path
 
-from bench.timing import reaper, repeated_steps, timed
+from bench.timing import reaper, repeated_steps, show, timed, verdict
+from reaper.util.units import plural
 from tests.support.runs import DAY, TEMPLATE
 from tests.support.servers import SimStore
 from tests.support.sites import SimSite
 
-FILES, OBJECTS = 100_000, 200_000
+FILES, OBJECTS, MANY_OBJECTS = 100_000, 200_000, 1_000_000
+MOST_MEGABYTES = 250
 TRASH = ("--layout", TEMPLATE, "--older-than", "0s", "--min-age", "0s", "--trash-for", "7d")
 # `reaper`, noting each rename or removal that is not of one of its own files.
 WATCHED = """
@@ -32,7 +34,40 @@ class VersionedStore(SimStore):
 def trash(peers):
     """one run on disk into the trash; 200,000 objects out of it (simulated S3, no latency)"""
     repeated_steps(_on_disk)
-    repeated_steps(_on_a_bucket)
+    megabytes = repeated_steps(_on_a_bucket)[1].megabytes
+    verdict(f"the restore takes under {MOST_MEGABYTES} MB", megabytes < MOST_MEGABYTES)
+
+
+def emptying(peers):
+    """a million objects out of a bucket's trash for good (simulated S3, no latency)"""
+    for count in (1, 500):
+        with VersionedStore() as server:
+            site = SimSite(server)
+            server.fill(
+                runs=[(f"tmp/ctx/{n}", 9 * DAY, MANY_OBJECTS // count) for n in range(count)]
+            )
+            timed(reaper("sweep", site.url, *TRASH), env=site.env)
+            measured = timed(reaper("trash", site.url, "--empty"), env=site.env)
+            left = site.client.list_object_versions(Bucket=site.bucket, Prefix="tmp/ctx/")
+            assert not left.get("Versions")
+        show(f"empty {plural(count, 'run')}", measured)
+        verdict(f"under {MOST_MEGABYTES} MB", measured.megabytes < MOST_MEGABYTES)
+
+
+def restoring(peers):
+    """one run in twenty out of the trash of one directory on disk"""
+    seconds = []
+    for count in (2_000, 20_000):
+        with tempfile.TemporaryDirectory() as root:
+            runs = [Path(root, f"ctx/run-{number}") for number in range(count)]
+            for run in runs:
+                run.mkdir(parents=True)
+                (run / "data").touch()
+            timed(reaper("sweep", root, *TRASH))
+            measured = timed(reaper("restore", *runs[::20]))
+            assert [run for run in runs if run.exists()] == runs[::20]
+        seconds.append(show(f"restore {count // 20:,} of {count:,} runs", measured).cpu)
+    verdict("ten times the work takes at most ten times the CPU", seconds[1] <= 10 * seconds[0])
 
 
 def _on_disk():

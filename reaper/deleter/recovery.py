@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from reaper.deleter.fallback_notices import list_notices, read_own_notice
+from reaper.deleter.fallback_notices import list_notices, read_own_notice, spare_notices
 from reaper.deleter.remains import find_remains
 from reaper.errors import Doubt, NoRoom
 from reaper.layouts.template import Layout
@@ -84,8 +84,10 @@ async def confirm_lapsed(store: Store, lapsed: LapsedNotices, sweep_id: str) -> 
     try:
         await write_probe(store, sweep_id)
     except NoRoom:
-        # Finishing what is hidden makes room. The rest can wait until the clock can be seen.
-        return LapsedNotices(lapsed.unfinished)
+        # Finishing what is hidden makes room, and this host's own clock dates what lies aside.
+        # The rest can wait until the store's clock can be seen.
+        aside = {entry.key for entry in await spare_notices(store)}
+        return LapsedNotices(lapsed.unfinished, [key for key in lapsed.litter if key in aside])
     live = {k for k, when in lapsed.written.items() if not _had_lapsed(store, when, lapsed.listed)}
     return LapsedNotices(
         [old for old in lapsed.unfinished if old.notice.key not in live],

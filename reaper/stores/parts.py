@@ -49,6 +49,7 @@ class UndeleteTerms:
     seconds: float
     obstacle: str | None = None  # why none can, although the bucket keeps them
     excluded: re.Pattern[str] | None = None  # matches the start of a whole key that cannot
+    needs_version_ids: bool = False  # whether a delete leaves an object that has none in listings
 
 
 class CanUndelete(HasVersions):

@@ -23,8 +23,8 @@ def refusal(cause: str) -> str:
 
 def excluded(key: str) -> str:
     return (
-        f'the bucket excludes "{key}" from versioning, so its run could not be restored, and '
-        "stays. Take that prefix off the bucket's list, or sweep it without trash_for"
+        f'the bucket keeps no versions of "{key}", so its run could not be restored, and stays. '
+        "If the bucket excludes that prefix from versioning, undo that. Or remove the run by hand"
     )
 
 
@@ -69,8 +69,8 @@ class Trash:
         """Those that `present` gave, but that a closer look finds under their own names."""
         return set()
 
-    async def holds(self, record: Record, run: TrashedRun) -> bool:
-        """Whether a restore of this one run has something to do. Raises Doubt."""
+    async def holds(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
+        """Whether any of this one run is in it. `companions` are its record's. Raises Doubt."""
         return False
 
     async def lying_at(self, name: str) -> list[TrashedRun]:

@@ -80,8 +80,12 @@ class Finder(AsyncExitStack):
 
     async def held(self, place: Store) -> list[Found]:
         """Those of `named` that are in the trash."""
-        found = [one for one in await self.named(place) if await one.trash.holds(*one[1:])]
-        return [one for one in found if not await one.trash.in_place([one.run])]
+        return [
+            one
+            for one in await self.named(place)
+            if await one.trash.holds(one.run, one.record.companions)
+            if not await one.trash.in_place([one.run])
+        ]
 
     async def around(self, place: Store) -> Found | None:
         """The run in the trash that this place lay in."""

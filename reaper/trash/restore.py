@@ -118,7 +118,9 @@ class _Restorer:
         """The latest run of this name in the trash of any directory above it."""
         finder = self.finder
         for trash, record, run in await finder.named(place):
-            if await trash.holds(record, run) or (home is place and await trash.is_back(run)):
+            if await trash.holds(run, record.companions) or (
+                home is place and await trash.is_back(run)
+            ):
                 return trash, run
         below = Examples()
         for one in await finder.below(place):

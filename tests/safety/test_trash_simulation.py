@@ -12,6 +12,7 @@ from reaper.trash.waves import Emptying, Trashing
 from tests.safety import soak
 from tests.safety.simulation.schedule import Broken, play
 from tests.safety.simulation.trash import TrashSchedule
+from tests.safety.simulation.trash_by_name import ByNameSchedule
 from tests.safety.test_simulation import no_intent
 
 HAPPENINGS = (
@@ -33,6 +34,13 @@ def test_no_schedule_breaks_the_promise(capsys):
     soak.show(capsys, "Simulation of the trash", {what: counts[what] for what in HAPPENINGS})
     assert all(counts[what] >= len(seeds) / 100 for what in HAPPENINGS), counts
     assert counts["restores granted"] < counts["restores tried"]
+
+
+def test_no_schedule_with_runs_that_people_name_breaks_the_promise():
+    seeds = range(soak.amount(150, 2000))
+    counts = play(seeds, ByNameSchedule)
+    for what in ("emptied early", "emptied early by its owner", "restored elsewhere"):
+        assert counts[what] >= len(seeds) / 100, counts
 
 
 async def nothing(*arguments):

@@ -4,6 +4,7 @@ python -m tests.support.simversions PORT
 """
 
 import asyncio
+import hashlib
 import re
 import sys
 import time
@@ -12,6 +13,11 @@ from urllib.parse import quote, unquote
 
 from tests.support.simstore import SimulatedS3, keys_of_batch, xml
 from tests.support.simulator import BUCKET, Blob, Reply, Request
+
+
+def _id(kind: str, key: str) -> str:
+    """Of a marker or of data. It is as long as AWS's, and hardly compresses."""
+    return kind + hashlib.sha256((kind + key).encode()).hexdigest()[:31]
 
 
 class VersionedS3(SimulatedS3):
@@ -25,11 +31,11 @@ class VersionedS3(SimulatedS3):
 
     def delete_objects(self, text: str) -> tuple[str, Reply, float]:
         keys, stamp = keys_of_batch(text), time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
-        if not (ids := re.findall(r"<VersionId>(\w+)<", text)):
+        if not (ids := re.findall(r"<VersionId>(\w)\w*<", text)):
             self.deleted |= {key: (self.blobs[key], stamp) for key in keys if key in self.blobs}
             return super().delete_objects(text)
         for key, id in zip(keys, ids, strict=True):
-            if (old := self.deleted.pop(key, None)) and id == "marker":
+            if (old := self.deleted.pop(key, None)) and id == "m":
                 self.blobs[key] = old[0]
         return "delete_batch", xml("DeleteResult", ""), self.knobs.delete_latency * len(keys) / 1000
 
@@ -43,13 +49,13 @@ class VersionedS3(SimulatedS3):
             blob, stamp = (self.blobs[key], "") if key in self.blobs else self.deleted[key]
             if stamp:
                 parts.append(
-                    f"<DeleteMarker><Key>{quote(key)}</Key><VersionId>marker</VersionId>"
+                    f"<DeleteMarker><Key>{quote(key)}</Key><VersionId>{_id('m', key)}</VersionId>"
                     f"<IsLatest>true</IsLatest><LastModified>{stamp}</LastModified></DeleteMarker>"
                 )
             parts.append(
                 f"<Version><Key>{quote(key)}{blob.listed.removesuffix('</Contents>')}"
-                f"<VersionId>data</VersionId><IsLatest>{str(not stamp).lower()}</IsLatest>"
-                "</Version>"
+                f"<VersionId>{_id('d', key)}</VersionId>"
+                f"<IsLatest>{str(not stamp).lower()}</IsLatest></Version>"
             )
         work = self.knobs.list_latency * 2 * len(keys) / 1000
         return "list_versions", xml("ListVersionsResult", "".join(parts)), work

@@ -96,9 +96,9 @@ def test_a_pause_or_a_pin_above_holds_the_trash(trashy, marker, reason):
     assert data_of(trashy) == before | {marker: b""}
 
 
-def test_a_longer_trash_for_holds_at_once_and_a_shorter_one_does_not(disk):
+def test_a_longer_trash_for_holds_at_once_and_a_shorter_one_does_not(disk, clock):
     trash_run(disk, BRIEF)
-    time.sleep(0.3)
+    clock.advance(1)
     assert verdicts(sweep_site(disk, trash_for="7d")) == {}
     restore(disk)
     sweep_site(disk, trash_for="7d")
@@ -162,22 +162,22 @@ def test_a_store_without_a_trash_keeps_its_runs(site):
     assert site.snapshot() == files
 
 
-def test_shards_trash_and_empty_each_run_once(disk):
+def test_shards_trash_and_empty_each_run_once(disk, clock):
     paths = [f"c{n}/run" for n in range(8)]
     for path in paths:
         disk.put_many(run_files(path))
     for outcome in ("trashed", "deleted"):
-        time.sleep(0.3)
+        clock.advance(1)
         shards = [sweep_site(disk, trash_for=BRIEF, scope=Scope(Shard(n, 3))) for n in range(3)]
         done = sorted((r.path, r.outcome) for report in shards for r in report.results)
         assert done == [(path, outcome) for path in paths]
     assert list(disk.path.iterdir()) == []
 
 
-def test_a_plan_trashes_and_never_empties(disk, tmp_path):
+def test_a_plan_trashes_and_never_empties(disk, tmp_path, clock):
     trash_run(disk, BRIEF)
     disk.put_many(run_files("ctx/second"))
-    time.sleep(0.3)
+    clock.advance(1)
     api.plan(config={"roots": [root_table(disk, trash_for=BRIEF)]}).save(tmp_path / "plan.toml")
     result = api.apply(tmp_path / "plan.toml")
     assert [(run.path, run.outcome) for run in result.runs] == [("ctx/second", "trashed")]

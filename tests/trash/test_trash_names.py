@@ -1,12 +1,17 @@
 """Runs that a person names: to restore them, under that name or another, or to empty them."""
 
+import asyncio
 import re
+from pathlib import Path
 
 import pytest
 
 from reaper import api
 from reaper.errors import StoreError
+from reaper.stores import open_store
 from reaper.stores.s3.store import S3Store
+from reaper.trash.records import Record, parse_record
+from reaper.trash.stores import trash_of
 from tests.support.runs import audit_records, many_runs, run_files, sweep_site
 from tests.support.trash import data_of, in_trash, old_versions, set_versioning
 from tests.trash.test_trash import RUN, restore, trash_run
@@ -119,3 +124,27 @@ def test_a_run_that_is_not_in_the_trash_is_not_emptied(trashy, cli, configure):
         done = cli("trash", path, "--empty", "-c", configure(trashy, trash_for="7d"))
         assert (done.code, "not in the trash" in done.err) == (1, True)
     assert trashy.snapshot() == snapshot
+
+
+def test_an_emptying_that_was_cut_off_goes_on_and_gives_no_half_run_back(disk, cli):
+    trash_run(disk)
+    (hidden,) = (disk.path / "ctx").iterdir()
+    hidden.rename(hidden.with_name(hidden.name.replace("-trash", "-gone-trash")))
+    with pytest.raises(api.RestoreError, match="being emptied"):
+        restore(disk)
+    assert cli("trash", f"{disk.url}/{RUN}", "--empty").code == 0
+    assert disk.keys() == []
+
+
+def test_the_samples_of_a_private_record_are_read(disk):
+    samples = Path(__file__).parents[1] / "samples" / "format-1"
+    disk.put("ana/ctx/.reaper-trash.run-1.1799053200-1799658000-1-3f9c2a71bd/c/0", b"chunk")
+    for name, sample in {"n": "trash-private.json", "n.public": "trash-public.json"}.items():
+        runs = parse_record(name, (samples / sample).read_bytes())
+        (record,) = asyncio.run(present(disk, [Record("n", runs)]))
+        assert [(run.path, run.owner) for run in record.runs] == [("ana/ctx/run-1", "alice")]
+
+
+async def present(site, records):
+    async with open_store(site.url) as store:
+        return await trash_of(store).present(records)

@@ -6,6 +6,7 @@ import pytest
 
 from reaper import api
 from reaper.stores.s3.store import S3Store
+from reaper.stores.s3.versions import parse_page
 from tests.support.interruptions import cut_off, noticed, sweep_later
 from tests.support.proxy import Answer, Proxy, Refusal
 from tests.support.runs import run_files, sweep_site, verdicts
@@ -40,7 +41,7 @@ def test_a_run_stays_if_any_of_it_is_excluded_from_versioning(minio, prefix):
     minio.put_many(files := run_files(RUN))
     report = sweep_site(minio, trash_for="7d")
     assert (verdicts(report), minio.snapshot()) == (NO_TRASH, files)
-    assert "excludes" in report.problems[0]
+    assert "from versioning" in report.problems[0]
 
 
 def test_an_excluded_prefix_keeps_no_other_run(minio):
@@ -85,23 +86,38 @@ def test_nothing_goes_if_its_record_cannot_be_read_back(minio):
     assert (verdicts(report), minio.snapshot()) == ({RUN: ("failed", "expired")}, files)
 
 
-@pytest.mark.parametrize("site", ["minio"], indirect=True)
-@pytest.mark.parametrize("case", ["folder markers", "from before versioning", "both"])
-def test_a_run_goes_comes_back_and_is_emptied(site, case):
+def put_odd_run(site, case):
     markers = {f"{RUN}/{name}": b"" for name in ("", "array-001/", "nothing/")}
-    files = run_files(RUN) | (markers if case != "from before versioning" else {})
-    if case == "folder markers":
+    files = run_files(RUN) | (markers if case in ("folder markers", "both") else {})
+    if case in ("folder markers", "plain"):
         set_versioning(site)
     site.put_many(files)
     set_versioning(site)
-    before = data_of(site)
+    return data_of(site)
+
+
+@pytest.mark.parametrize("case", ["folder markers", "from before versioning"])
+def test_a_run_stays_whole_that_seaweedfs_could_not_give_back(seaweed, case):
+    before = put_odd_run(seaweed, case)
+    report = sweep_site(seaweed, trash_for="7d")
+    assert (verdicts(report), seaweed.snapshot()) == (NO_TRASH, before)
+    assert "keeps no versions of" in report.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("site", "case"),
+    [("seaweed", "plain"), ("minio", "folder markers"), ("minio", "both")],
+    indirect=["site"],
+)
+def test_a_run_goes_comes_back_and_is_emptied(site, case):
+    before = put_odd_run(site, case)
     assert verdicts(sweep_site(site, trash_for="7d")) == {RUN: ("trashed", "expired")}
     restore(site)
     assert (data_of(site), in_trash(site)) == (before, [])
     assert verdicts(sweep_site(site, trash_for=BRIEF)) == {RUN: ("trashed", "expired")}
     report = sweep_when_due(site)
     assert (verdicts(report), report.troubles()) == ({RUN: ("deleted", "emptied")}, [])
-    assert [key for key in old_versions(site) + site.keys() if not key.endswith("/")] == []
+    assert (old_versions(site), site.keys()) == ([], [])
 
 
 @pytest.mark.parametrize("is_cut_off", [False, True])
@@ -142,13 +158,14 @@ def test_a_run_with_a_key_that_cannot_be_deleted_is_made_whole_again(
     assert (data_of(minio), noticed(minio), in_trash(minio)) == (files, [], [])
 
 
-def test_a_listing_of_versions_that_echoes_a_control_character_is_read(minio):
-    """As Ceph does."""
-    set_versioning(minio)
-    minio.put_many(files := run_files("ctx/a\x01b"))
-    sweep_site(minio, trash_for="7d")
-    restore(minio, "ctx/a\x01b")
-    assert data_of(minio) == files
+def test_a_listing_of_versions_that_echoes_a_control_character_is_read():
+    """As Ceph's does, although that is no XML."""
+    body = b"""<ListVersionsResult><Name>b</Name><Prefix>tmp/a\x01b/</Prefix>
+        <KeyMarker>tmp/a\x01b/0</KeyMarker><IsTruncated>false</IsTruncated>
+        <EncodingType>url</EncodingType><Version><Key>tmp/a%01b/c</Key><VersionId>v</VersionId>
+        <IsLatest>true</IsLatest><LastModified>2027-01-01T00:00:00Z</LastModified></Version>
+        </ListVersionsResult>"""
+    assert [row.entry.key for row in parse_page(body, "tmp/")[0]] == ["a\x01b/c"]
 
 
 def test_purge_versions_does_no_harm_on_a_store_without_versions(minio):

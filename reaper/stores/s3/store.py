@@ -3,6 +3,7 @@
 import math
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -235,7 +236,9 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
             return parse_terms(self._body(reply))
 
         with suppress(Unsupported):
-            return await self.limiter.call(attempt)
+            terms = await self.limiter.call(attempt)
+            headers = (await self.call("get_bucket_versioning"))["ResponseMetadata"]["HTTPHeaders"]
+            return replace(terms, needs_version_ids="SeaweedFS" in headers.get("server", ""))
         return UndeleteTerms(0)
 
     async def versions(self, folder: str) -> Sequence[Version]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.fallback_notices import spare_stores
 from reaper.deleter.wave import Wave
-from reaper.errors import Denied, Doubt, NoRoom
+from reaper.errors import Denied, Doubt, NoRoom, RestoreError
 from reaper.model.names import EMPTYING, TRASHED
 from reaper.model.verdicts import Verdict
 from reaper.stores.base import Store
@@ -68,11 +68,8 @@ class Renames(Trash):
                 closed.update([parent] if isinstance(error, Denied) else [])
 
         async def look_again(run: TrashedRun) -> None:
-            with suppress(Doubt):  # in the order in which a run takes these names
-                for start in (TRASHED, EMPTYING):
-                    if await self.store.inside(hidden(run, start)).exists():
-                        break
-                else:
+            with suppress(Doubt):
+                if not await self.holds(run):
                     return
             seen.add(hidden(run))
 
@@ -89,14 +86,18 @@ class Renames(Trash):
 
         return [replace(record, runs=list(shown(record))) for record in records]
 
-    async def holds(self, record: Record, run: TrashedRun) -> bool:
-        return await self.store.inside(hidden(run)).exists()
+    async def holds(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
+        for start in (TRASHED, EMPTYING):  # in the order in which a run takes these names
+            if await self.store.inside(hidden(run, start)).exists():
+                return True
+        return False
 
     async def lying_at(self, name: str) -> list[TrashedRun]:
         if self._lying is None:
             folders, self._lying = [], defaultdict(list)
             with suppress(Denied):
-                folders = (await self.store.level(TRASHED)).folders
+                for start in (TRASHED, EMPTYING):
+                    folders += (await self.store.level(start)).folders
             for run in filter(None, map(read_name, folders)):
                 self._lying[run.name].append(run)
         runs = [replace(run, path=name) for run in self._lying.get(shortened(name), ())]
@@ -124,6 +125,8 @@ class Renames(Trash):
         return not is_hidden and await is_stamped(self.store.inside(run.folder), run)
 
     async def restore(self, run: TrashedRun, home: Store) -> None:
+        if await self.store.inside(hidden(run, EMPTYING)).exists():
+            raise RestoreError("it is being emptied from the trash, and is no longer whole")
         await rename_back(self.store, run, home)
 
 

@@ -12,7 +12,7 @@ from reaper.errors import Doubt, RestoreError
 from reaper.model.verdicts import Verdict
 from reaper.scanner.recount import Recount
 from reaper.stores.base import Guard, Store
-from reaper.stores.parts import CanUndelete
+from reaper.stores.parts import CanUndelete, UndeleteTerms
 from reaper.trash.base import Trash, refusal
 from reaper.trash.records import Record, TrashedRun, read_record
 from reaper.trash.restoring import is_stamped, restoring_pins
@@ -33,12 +33,11 @@ class Versions(Trash):
 
     def __init__(self, store: CanUndelete) -> None:
         super().__init__(store)
-        self._excluded: re.Pattern[str] | None = None
+        self._terms = UndeleteTerms(0)
         self._inventories: dict[str, Inventory] = {}
 
     async def lack(self, trash_for: float) -> str | None:
-        terms = await self.store.undelete_terms()
-        self._excluded = terms.excluded
+        terms = self._terms = await self.store.undelete_terms()
         if not terms.seconds:
             return await super().lack(trash_for)
         if terms.seconds < trash_for:
@@ -49,7 +48,13 @@ class Versions(Trash):
         return terms.obstacle and refusal(terms.obstacle)
 
     def excludes(self, key: str) -> bool:
-        return bool(self._excluded and self._excluded.match(self.store.prefix + key))
+        return bool((pattern := self._terms.excluded) and pattern.match(self.store.prefix + key))
+
+    async def unversioned(self, folder: str) -> str | None:
+        """A key in the folder that a delete would neither take out of listings nor leave readable:
+        on SeaweedFS, a folder marker or an object from before versioning."""
+        versions = await self.store.versions(folder) if self._terms.needs_version_ids else ()
+        return next((version.entry.key for version in versions if version.id == "null"), None)
 
     def trashing(self, shared: DeletionContext, verdicts: Sequence[Verdict], name: str) -> Wave:
         return DeleteCurrent(self, shared, verdicts, name)
@@ -83,8 +88,8 @@ class Versions(Trash):
 
         return {run for run in runs if await is_in_place(run)}
 
-    async def holds(self, record: Record, run: TrashedRun) -> bool:
-        is_restored = restored_key(run) in record.companions
+    async def holds(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
+        is_restored = restored_key(run) in companions
         return not is_restored or bool(await restoring_pins(self.store.inside(run.folder)))
 
     @classmethod

@@ -1,6 +1,7 @@
 """A run goes to the trash by plain deletes, and leaves it for good with its old versions."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.spool import Spool
@@ -10,19 +11,22 @@ from reaper.model.verdicts import Verdict
 from reaper.policy.trash import left_trash, without_trash
 from reaper.stores.entries import Entries
 from reaper.stores.parts import CanUndelete, Version
-from reaper.trash.base import Trash, excluded
+from reaper.trash.base import excluded
 from reaper.trash.records import TrashedRun
 from reaper.trash.versions.histories import AT_A_TIME, History, histories
 from reaper.trash.versions.inventory import Inventory, NewInventory, read_inventory
 from reaper.trash.waves import Emptying, Trashing
 from reaper.util.tasks import each
 
+if TYPE_CHECKING:
+    from reaper.trash.versions import Versions
+
 CLOCK_SLACK = 2  # seconds, since a bucket tells its time only to the second
 
 
 class DeleteCurrent(Trashing):
     def __init__(
-        self, trash: Trash, shared: DeletionContext, verdicts: Sequence[Verdict], name: str
+        self, trash: "Versions", shared: DeletionContext, verdicts: Sequence[Verdict], name: str
     ) -> None:
         super().__init__(shared, verdicts, name)
         self._trash, self._inventory = trash, NewInventory()
@@ -49,9 +53,11 @@ class DeleteCurrent(Trashing):
                 self._excluded[folder] = key
 
     async def _delete(self, spool: Spool, folders: dict[str, str]) -> None:
-        for folder in self._excluded.keys() & folders.keys():
-            self._ledger.keep(without_trash(self._ledger.pending[folders.pop(folder)]))
-            self._shared.problems.append(excluded(self._excluded[folder]))
+        unversioned = await each(self._trash.unversioned, folders, 32)
+        for folder, key in zip(list(folders), unversioned, strict=True):
+            if key := self._excluded.get(folder, key):
+                self._ledger.keep(without_trash(self._ledger.pending[folders.pop(folder)]))
+                self._shared.problems.append(excluded(key))
         if folders:
             await self._inventory.write(self._store, self._rows(), self._lease.check)
             await super()._delete(spool, folders)

@@ -24,6 +24,7 @@ from tests.support.runs import DAY, TEMPLATE, run_files
 
 TRASH_FOR = 3 * ACT
 RECORDS = ROOT + ".reaper-trash/"
+ELSEWHERE = "-elsewhere"  # ends the name that `restore --to` gives
 EARLIER = "array-001/c/deleted-by-its-owner"
 
 
@@ -41,16 +42,30 @@ class TrashReferee(Referee):
         super().__init__(bucket, runs, lasting)
         self._run_of = {b.serial: run for run in runs for b in self._original[run].values()}
         self._reasons: set[tuple[Process, str, str]] = set()
+        self.asked: set[tuple[Process, str]] = set()  # to be emptied early
         self._recorded: dict[str, float] = {}  # when a record last named each run
 
     def is_whole(self, run):
         return self._original[run].items() <= self._bucket.blobs.items()
 
+    def is_whole_at(self, run, place):
+        """As the same objects, or as copies."""
+        blobs, folders = self._bucket.blobs, (f"{ROOT}{run}/", f"{ROOT}{place}/")
+        return all(
+            (copy := blobs.get(key.replace(*folders))) and copy.data == blob.data
+            for key, blob in self._original[run].items()
+        )
+
+    def may_stay_hidden(self, run):
+        """A pin that came too late holds what a bucket has left of the run."""
+        return run in self.claimed and self.is_gone(run)
+
     def written(self, process, key, data):
         if key.startswith(AUDIT):
             for record in map(json.loads, data.splitlines()):
                 if record["event"] == "intent":
-                    self._reasons.add((process, record["path"], record["reason"]))
+                    path = f"{record['root']}/{record['path']}".removeprefix(URL + ROOT)
+                    self._reasons.add((process, path, record["reason"]))
                 else:
                     self._bucket.counts[f"{record['outcome']} {record['reason']}"] += 1
         elif key.startswith(RECORDS) and "." not in key.removeprefix(RECORDS):
@@ -71,7 +86,8 @@ class TrashReferee(Referee):
         self.require(not self._holds[run], f"{run} was emptied while someone held it")
         # A record may be written up to a lease after the time that it gives.
         waited = self._bucket.clock - self._recorded.get(run, self._bucket.clock)
-        self.require(waited > TRASH_FOR - ACT, f"{run} was emptied early")
+        is_asked = (process, run) in self.asked
+        self.require(is_asked or waited > TRASH_FOR - ACT, f"{run} was emptied early")
 
     def removed(self, process, key, blob):
         self.require(key not in self._lasting, f"{key} was deleted, but had to be kept")
@@ -100,19 +116,20 @@ class TrashReferee(Referee):
         for key in self._bucket.blobs:
             self.require(not key.startswith(NOTICES), f"the notice {key} is left")
         for run in self.runs:
-            # A pin that came too late holds what a bucket has left of the run.
-            is_held = run in self.claimed and self.is_gone(run)
+            is_whole = self.is_whole(run) or self.is_whole_at(run, run + ELSEWHERE)
             self.require(
-                self.is_whole(run) or run not in left or is_held, f"{run} is neither whole nor gone"
+                is_whole or run not in left or self.may_stay_hidden(run),
+                f"{run} is neither whole nor gone",
             )
 
 
 class TrashSchedule(Schedule):
+    on_disk = 0.4  # the share of such schedules
     referee_class = TrashReferee
 
     def __init__(self, seed: int) -> None:
         random = self._random = Random(seed)
-        like_disk = random.random() < 0.4
+        like_disk = random.random() < self.on_disk
         bucket = Bucket(random, like_disk=True) if like_disk else VersionedBucket(random)
         self._pace = random.choice((0.05, 0.05, 2, 10))
         self._runs = ["a/r", "a/s"][: random.choice((1, 1, 2))]
