@@ -12,9 +12,10 @@ from reaper.config.kinds import Declarations
 from reaper.config.notify import clean_url
 from reaper.config.schedule import parse_schedule, parse_timezone
 from reaper.errors import ConfigError
-from reaper.kinds.catalog import DEFAULT_KINDS, parse_kinds
+from reaper.kinds.catalog import BY_AGE, DEFAULT_KINDS, IDLE, LOOSE, parse_kinds
 from reaper.layouts.template import Layout
 from reaper.model.rules import Policy, Rule
+from reaper.stores.disk.mounts import mount_of, read_mounts
 from reaper.util.schema import Count, Duration, Settings, fold
 from reaper.util.spare import state_directory
 from reaper.util.text import redact, remember_secrets
@@ -167,7 +168,7 @@ class Root(Policy):
     @property
     def counts_reads(self) -> bool:
         if self.count_reads is None:
-            return self.is_on_disk and self.age_from == "ctime"
+            return self.is_on_disk and (self.age_from == "ctime" or bool({*BY_AGE} & {*self.kinds}))
         return self.count_reads
 
     @property
@@ -217,6 +218,26 @@ class Root(Policy):
                         f'the rule "{rule.title}" matches the kind {kind}, which is not '
                         "recognised here. Add it to kinds"
                     )
+        return self
+
+    @model_validator(mode="after")
+    def _can_go_by_age_alone(self) -> Self:
+        for kind in filter(BY_AGE.__contains__, self.kinds):
+            layout, the_kind = Layout(self.layout), f"the kind {kind} needs"
+            if not self.is_on_disk:
+                raise ValueError(f"{the_kind} a root on disk, where reads leave a time. Remove it")
+            if kind == IDLE and not layout.anywhere:
+                raise ValueError(f'{the_kind} a layout that ends in **, such as "{{user}}/**"')
+            if kind == LOOSE and not layout.names_directories:
+                raise ValueError(f'{the_kind} a field above the runs, as in "{{user}}/**"')
+            if self.rules and self.trash_for is None:
+                raise ValueError(f'{the_kind} a way back. Add trash_for = "7d" (--trash-for)')
+            mount = mount_of(self.location.rstrip("/") + "/", read_mounts())
+            if self.count_reads is not False and mount and "noatime" in mount.options.split(","):
+                raise ValueError(
+                    f"{the_kind} to see reads, and {mount.point[:-1] or '/'} is mounted with "
+                    "noatime. Mount it with relatime, or set count_reads = false to go by writes"
+                )
         return self
 
     @model_validator(mode="after")

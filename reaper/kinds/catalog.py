@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reaper.kinds.kind import Kind
 from reaper.kinds.signs import SignReader, Signs, first_level, unconfirmed
-from reaper.kinds.wholes import WHOLES, title_of
+from reaper.kinds.wholes import SOFTWARE, WHOLES, title_of
 from reaper.util.schema import suggest
 
 DEFAULT_KINDS = ("tracked", "cubed")
@@ -15,7 +15,9 @@ SHIPPED = {
     name: tuple(Kind.of(name, table) for table in tables)
     for name, tables in tomllib.loads(Path(__file__).with_name("shipped.toml").read_text()).items()
 }
-BUILT_IN = tuple(SHIPPED)
+# These take what no table claims. scanner/ has a file for each.
+IDLE, LOOSE = BY_AGE = "idle", "loose"
+BUILT_IN = (*SHIPPED, IDLE)
 _CONTEXT = re.compile(
     "|".join(str(k.path) for some in SHIPPED.values() for k in some if k.is_context), re.ASCII
 )
@@ -56,6 +58,7 @@ class Kinds:
         self._looked_for = [k for k in self.tables if any(first_level(s) != s for s in k.has)]
         wanted = [*(kind.needs for kind in self.tables), *(whole.signs for whole in WHOLES)]
         wanted.append(frozenset(filter(None, (kind.in_datasets for kind in self.tables))))
+        wanted += map(frozenset, SOFTWARE if IDLE in named else ())
         self.signs = SignReader(sign for signs in wanted for sign in signs)
         self.has_looks = bool(self._looked_for)
         self._above = root.split("/")

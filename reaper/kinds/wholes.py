@@ -39,6 +39,8 @@ WHOLES = tuple(
     for title, table in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
     for entry in table["signs"]
 )
+# These show installed software. Most of its files are never read, even while it is used.
+SOFTWARE = (("bin/", "lib/"), ("bin/", "lib64/"), ("bin/", "share/"), ("__init__.py",))
 METADATA_FILES = tuple(whole.first_sign for whole in WHOLES if whole.deleted_first)
 
 
@@ -50,6 +52,10 @@ def wholes_in(signs: Signs) -> tuple[Whole, ...]:
 @lru_cache(1024)
 def _wholes_in(signs: frozenset[str]) -> tuple[Whole, ...]:
     return tuple(whole for whole in WHOLES if whole.signs <= signs)
+
+
+def is_software(signs: Signs) -> bool:
+    return any(all(sign in signs for sign in some) for some in SOFTWARE)
 
 
 def title_of(signs: Signs) -> str | None:

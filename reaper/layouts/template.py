@@ -37,6 +37,7 @@ class Layout:
         self.kinds = Kinds(kinds, root, declared)
         self._off_limits = tuple(kind.off_limits for kind in self.kinds.tables if kind.off_limits)
         self.depth = len(levels)  # under `**`, the least
+        self.names_directories = not self.auto and any(map(_FIELD.search, levels[:-1]))
         self._last_fields = tuple(_FIELD.findall(levels[-1]))
         self.deepest = MAX_DEPTH if self.anywhere else self.depth + self.auto  # see `is_run_level`
         self._levels = levels
@@ -83,6 +84,8 @@ class Layout:
 
     def may_remove_context(self, place: Place) -> bool:
         """False where the directory around a run may be somebody's own, to judge by the path."""
+        if place.is_file:
+            return False
         if self.anywhere:
             return self.kinds.made_context(place.context.rpartition("/")[2])
         # By its path, since neither a notice nor the trash records a run's kind.
@@ -111,6 +114,15 @@ class Layout:
         whole = len(names) < self.depth and not names_context(names[-1])
         lacks = self._last_fields if whole else ()
         return Place("/".join(names), context, context_id, compute_id, tuple(fields.items()), lacks)
+
+    def place_of_file(self, path: str, kind: str) -> Place:
+        """A run that is one file, where a directory would be a run or be searched."""
+        *above, name = path.split("/")
+        fields = self._fields(above) or {}
+        context_id = fields.pop("context_id", above[-1] if self.anywhere else "")
+        fields.pop("compute_id", None)
+        labels = tuple(fields.items())
+        return Place(path, "/".join(above), context_id, name, labels, kind=kind, is_file=True)
 
     def unit(self, names: Sequence[str]) -> str | None:
         """The path that a shard owns whole, a context or else a run; None above that level."""

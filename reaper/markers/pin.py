@@ -1,6 +1,8 @@
 """A pin, which keeps a run or a context from every sweep, for a time or for ever."""
 
+import hashlib
 import json
+import os
 import re
 from dataclasses import replace
 
@@ -22,20 +24,22 @@ def parse_pin(key: str, data: bytes) -> Pin:
     except ValueError as error:
         return Pin(key, flaw=str(error) if _NAMES_AN_END.search(data) else None)
     reason = label_text(document["reason"]) if document.get("reason") else None
+    file = document["file"] if isinstance(document.get("file"), str) else None
     try:
         check_spelling(document, ["until"])
         until = document.get("until")
-        return Pin(key, None if until is None else parse_time(until), reason)
+        return Pin(key, None if until is None else parse_time(until), reason, file=file)
     except ValueError as error:
-        return Pin(key, None, reason, str(error))
+        return Pin(key, None, reason, str(error), file=file)
 
 
-def pin_key(name: str) -> str:
+def pin_key(name: str, file: str | None = None) -> str:
     if not re.fullmatch(r"[\w.@+-]{1,100}", name, re.ASCII):
         raise ConfigError(
             f'"{name:.120}" cannot name a pin. Use 1 to 100 letters, digits and . _ - + @'
         )
-    return f"{PIN}.{name}"
+    suffix = "" if file is None else "+" + hashlib.sha256(os.fsencode(file)).hexdigest()[:16]
+    return f"{PIN}.{name}{suffix}"
 
 
 async def find_pin(store: Store, key: str) -> Pin | None:
@@ -64,6 +68,6 @@ async def pins_in(store: Store) -> list[Pin]:
 async def write_pin(store: Store, pin: Pin) -> None:
     """The marker alone, which promises nothing about a deletion that is under way."""
     until = None if pin.until is None else format_time(pin.until, "auto")
-    fields = {"format": 1, "until": until, "reason": pin.reason}
+    fields = {"format": 1, "until": until, "reason": pin.reason, "file": pin.file}
     document = {key: value for key, value in fields.items() if value}
     await store.write(pin.key, json.dumps(document).encode() + b"\n")

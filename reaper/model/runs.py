@@ -50,6 +50,13 @@ class Pin:
     flaw: str | None = field(default=None, compare=False)  # why an `until` was not understood
     is_cut_short: bool = False  # `max_hold` has given it this `until`
     is_explicit: bool = True  # False where it stands for a pause or a flaw, under `max_hold`
+    file: str | None = None  # the one file beside it that it is for
+
+    def covers(self, path: str) -> bool:
+        """Whether it is for a run that it lies in or above."""
+        if self.file is None or self.key.startswith(path + "/"):
+            return True
+        return path == self.key[: self.key.rfind("/") + 1] + self.file
 
     def is_active(self, now: float) -> bool:
         return self.until is None or now < self.until
@@ -82,6 +89,8 @@ class Place:
     # that its parts would have had.
     lacks: tuple[str, ...] = ()
     kind: str | None = None  # None where only a template makes it a run
+    is_file: bool = False
+    inner: tuple["Place", ...] = ()  # in an idle directory: the runs of other kinds that go with it
 
     @property
     def is_whole_context(self) -> bool:

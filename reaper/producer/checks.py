@@ -79,6 +79,23 @@ async def confirm_whole(store: Store, marker: str) -> Caveats:
     return caveats
 
 
+async def require_loose(store: Store, file: str) -> None:
+    if run := store.url if await is_run(store) else await enclosing_run(store):
+        raise ConfigError(f"{join(store.url, file)} is a file of the run {run}. Pin that")
+
+
+async def confirm_file(store: Store, file: str) -> Caveats:
+    """`confirm_whole` for a run that is one file, whose marker lies beside it."""
+    caveats, url = await check_notices(store), join(store.url, file)
+    if url in caveats.doomed:
+        raise RunGone(f"a sweep is about to take {url}, unless it spares it. Try again shortly")
+    if not (await store.files([file])).keys:
+        raise RunGone(
+            f"{url} has just gone. If it is in the trash, `reaper restore` brings it back"
+        )
+    return Caveats(unseen=caveats.unseen)
+
+
 async def check_notices(store: Store) -> Caveats:
     """Raises RunGone if a notice names this directory, or a run that it lies in."""
     views, caveats = [store, *store.above()], Caveats()

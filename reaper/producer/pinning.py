@@ -18,7 +18,7 @@ from reaper.producer.location import Location, Options
 from reaper.producer.renewer import warn
 from reaper.stores.base import Store
 from reaper.util.units import format_duration, format_time, parse_duration, plural
-from reaper.util.urls import join
+from reaper.util.urls import canonical, join
 
 
 def _checked_name(name: str | None) -> str:
@@ -35,7 +35,7 @@ def pin(
     name: str | None = None,
     storage_options: Options = None,
 ) -> Pin:
-    """Keep a run, or every run of a context: for `duration`, until `until`, or else for ever.
+    """Keep a run, a loose file or all in a context: for `duration`, until `until`, or for ever.
 
     If this returns, the run is whole and stays whole. Otherwise it raises RunGone, or another
     ReaperError where the store cannot be used. The pin is named after its owner unless `name` is
@@ -45,9 +45,9 @@ def pin(
     without an end gets the latest that it allows.
     """
     end, name = _end_of_pin(duration, until), _checked_name(name)
-    location = Location.of(run, storage_options)
+    location, file = place_of_pin(run, storage_options)
     if (max_hold := location.call(_published_max_hold)) is None:
-        return _write(location, name, end, reason, None)
+        return _write(location, file, name, end, reason, None)
     latest = math.ceil(time.time() + max_hold)
     rule = f"here a pin lasts at most {format_duration(max_hold)}"
     if end is None:
@@ -57,7 +57,16 @@ def pin(
             f"a pin can keep {location.url} until {format_time(latest)} at the latest: {rule}. "
             "Give that time, or none, or copy the run elsewhere"
         )
-    return _write(location, name, end or latest, reason, latest)
+    return _write(location, file, name, end or latest, reason, latest)
+
+
+def place_of_pin(run: str | os.PathLike[str], options: Options) -> tuple[Location, str | None]:
+    """The directory in which a run's pin lies, and the run's name if that is one file."""
+    if isinstance(run, str | os.PathLike) and os.path.isfile(
+        path := canonical(os.path.expanduser(run))
+    ):
+        return Location.of(os.path.dirname(path)), os.path.basename(path)
+    return Location.of(run, options), None
 
 
 async def _published_max_hold(store: Store) -> float | None:
@@ -80,12 +89,19 @@ async def _published_max_hold(store: Store) -> float | None:
 
 
 def _write(
-    location: Location, name: str, end: float | None, reason: str | None, latest: float | None
+    location: Location,
+    file: str | None,
+    name: str,
+    end: float | None,
+    reason: str | None,
+    latest: float | None,
 ) -> Pin:
     """Returns the pin as it counts, which is not beyond `latest`."""
     if any(part.startswith(RESERVED) for part in location.url.split("/")):
         raise ConfigError(f"{location.url} is one of Reaper's own names. Give a run or a context")
-    pinned = location.call(lambda store: pins.pin(store, name=name, until=end, reason=reason))
+    pinned = location.call(
+        lambda store: pins.pin(store, name=name, until=end, reason=reason, file=file)
+    )
     until = min(filter(None, (pinned.pin.until, latest)), default=None)
     if until != end:
         warn(
@@ -102,8 +118,8 @@ def unpin(
     run: str | os.PathLike[str], *, name: str | None = None, storage_options: Options = None
 ) -> bool:
     """Remove the caller's pin, or the one called `name`, and no other. False if there was none."""
-    own, location = _checked_name(name), Location.of(run, storage_options)
-    return location.call(lambda store: pins.unpin(store, name=own))
+    own, (location, file) = _checked_name(name), place_of_pin(run, storage_options)
+    return location.call(lambda store: pins.unpin(store, name=own, file=file))
 
 
 def _end_of_pin(duration: str | timedelta | None, until: str | datetime | None) -> float | None:

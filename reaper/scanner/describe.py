@@ -1,11 +1,12 @@
 """Makes runs from tallies: reads their manifests and pins, and asks for outside evidence."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 from reaper.errors import Doubt, Flaw
 from reaper.evidence.witnesses import EvidenceSnapshot
-from reaper.kinds.catalog import DEFAULT_KINDS
+from reaper.kinds.catalog import BY_AGE, DEFAULT_KINDS, IDLE
 from reaper.kinds.wholes import title_of
 from reaper.layouts.template import Layout, is_reserved
 from reaper.markers.heartbeat import last_beat
@@ -21,9 +22,11 @@ from reaper.stores.entries import Entry
 from reaper.stores.owners import is_person
 from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
+from reaper.util.tasks import each
 from reaper.util.urls import join
 from reaper.util.users import name_of_uid
 
+RUNS_AT_ONCE = 96  # that are being described
 _HOLDS_TRASH = (
     f"it holds the trash of another root or layout ({TRASH[:-1]}*). Empty or restore that first"
 )
@@ -60,6 +63,17 @@ class Describer:
         self._origins = Origins()
         self._wholes, self._kind_files = wholes, KindFiles(protections.store, layout.kinds)
 
+    def below(self, outer: Mapping[str, Tally]) -> "Describer":
+        """The same for runs that lie below these directories."""
+        other = copy(self)
+        other.outer = outer
+        return other
+
+    async def describe_all(
+        self, found: Sequence[tuple[Place, Tally]], tallies: Mapping[str, Tally]
+    ) -> list[Run]:
+        return await each(lambda one: self.describe(*one, tallies), found, RUNS_AT_ONCE)
+
     def _above(self, place: Place, tallies: Mapping[str, Tally]) -> Above:
         both = self.outer, tallies
         return [(f, some[f]) for f in folders_above(place.path) for some in both if f in some]
@@ -68,7 +82,8 @@ class Describer:
         """Whether Git tracks it. If that cannot be told, the run is in doubt."""
         assert self._wholes
         try:
-            return await self._wholes.repositories.track(run.path, self._above(run.place, tallies))
+            path = run.place.context if run.place.is_file else run.path
+            return await self._wholes.repositories.track(path, self._above(run.place, tallies))
         except Doubt as error:
             run.doubt, run.pins = str(error), ()
             return False
@@ -113,12 +128,12 @@ class Describer:
             self._protections.put_on(run, found)
         if run.doubt:
             return run
-        if self._protections.max_hold is None:
+        if self._protections.max_hold is None and place.kind != IDLE:
             return await self._evidence.about(run)
         return await self._with_every_sign_of_life(run, tally, above)
 
     async def _with_every_sign_of_life(self, run: Run, tally: Tally, above: Above) -> Run:
-        """Once a wrong layout no longer keeps a run, the runs in and around it may still live."""
+        """Where a manifest in or around a run does not keep it, those runs may still live."""
         flaws: list[str] = []
         run = await self._evidence.about(run, flaws)
         blamed = run.place.folder + (MANIFEST if run.manifest else "")
@@ -137,6 +152,10 @@ class Describer:
                 return replace(run, doubt=str(error))
             if (other := await self._evidence.about(other, [])).job_alive or other.doubt:
                 return replace(other, manifest=run.manifest)
+        for place in (inner for inner in run.place.inner if inner.kind not in DEFAULT_KINDS):
+            other = await self._evidence.about(replace(run, place=place), [])
+            if other.job_alive or other.doubt:
+                return replace(other, place=run.place)
         return run
 
     def _from_listing(self, place: Place, tally: Tally, above: Above) -> Run:
@@ -167,11 +186,13 @@ class Describer:
             run.has_folder_marker |= outer.has_folder_markers
             if folder[:-1] == place.context != "":
                 run.context_lingers |= outer.is_entry or bool(outer.markers)
-        if (title := title_of(tally.signs)) and not self._is_claimed(place, tally):
+        if (title := title_of(tally.signs)) and not (place.kind or self._is_claimed(place, tally)):
             run.looks_like = title
         return run
 
     def _is_claimed(self, place: Place, tally: Tally) -> bool:
+        if place.kind in BY_AGE:
+            return False
         return bool(place.kind or self._layout.kinds.claimant(place.path.split("/"), tally.signs))
 
     async def _as_somebodys_place(self, run: Run) -> list[Protection]:
@@ -214,7 +235,8 @@ def _wrong_layout(place: Place, tally: Tally, above: Above) -> Iterator[tuple[st
     """Each reason to think that this is not one run, and the file that shows it."""
     if tally.trash:
         yield _HOLDS_TRASH, tally.trash
-    for key in (entry.key for entry in _other_manifests(place, tally.markers)):
+    inner = _other_manifests(place, tally.markers) if place.kind != IDLE else []
+    for key in (entry.key for entry in inner):
         yield f'it holds the manifest "{key}", so the layout is probably wrong', key
     for folder, outer in above:
         if MANIFEST in outer.signs:

@@ -77,6 +77,8 @@ class Protections:
     def put_on(self, run: Run, protections: Iterable[Protection]) -> None:
         pins = list(run.pins)
         for found in protections:
+            if not found.pin.covers(run.path):
+                continue
             if self.max_hold and found.user is not None:
                 pins += filter(None, [self.max_hold.as_pin(found, run)])
             elif found.kind == "pin":

@@ -1,8 +1,9 @@
 """Once a listing is done, walks its directories from the top and picks the runs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from reaper.layouts.template import Layout, is_reserved
 from reaper.layouts.walk import Step, place_of, step
@@ -52,80 +53,79 @@ class Leftovers:
             self.problems.append(f"runs under {folder or 'the root'} may be missed: {doubt}")
 
 
-def select_runs(
-    layout: Layout,
-    tallies: Mapping[str, Tally],
-    folders: Iterable[str],
-    leftovers: Leftovers,
-    postponed: Collection[str] = (),
-) -> list[tuple[Place, Tally]]:
-    """The runs in `folders`, each with a tally of all that is in it."""
-    selector = _Selector(layout, tallies, leftovers, postponed)
-    for folder in folders:
-        selector.visit_if_listed(folder)
-    return selector.runs
+class Visit(NamedTuple):
+    """What the walk made of a directory."""
+
+    folder: str
+    step: Step | None  # None if a later listing has it
+    tally: Tally  # of all below it too, unless it was entered
+    inside: Sequence["Visit"] = ()
 
 
-class _Selector:
-    """Goes down from a folder, and stops at each run."""
+class Selection:
+    """Goes down from each of some folders, and stops at each run."""
 
     def __init__(
         self,
         layout: Layout,
         tallies: Mapping[str, Tally],
-        leftovers: Leftovers,
         postponed: Collection[str],
+        folders: Iterable[str],
     ) -> None:
-        self._postponed = postponed
         self.runs: list[tuple[Place, Tally]] = []
-        self._layout, self._tallies, self._leftovers = layout, tallies, leftovers
+        self.leftovers = Leftovers()
+        self._layout, self._tallies, self._postponed = layout, tallies, postponed
         self._children = _children_by_folder(tallies)
         self._empty = Tally()
+        listed = (folder for folder in folders if folder in tallies or folder in self._children)
+        self.tops = [self._visit(folder, folder.split("/")[:-1]) for folder in listed]
 
-    def visit_if_listed(self, folder: str) -> None:
-        if folder in self._tallies or folder in self._children:
-            self.visit(folder, folder.split("/")[:-1])
-
-    def visit(self, folder: str, names: list[str]) -> None:
+    def _visit(self, folder: str, names: list[str]) -> Visit:
         """The folders above it fit the layout."""
         tally = self._tallies.get(folder, self._empty)
         children = self._children.get(folder, ())
         inside = ((c[len(folder) : -1], self._tallies.get(c, self._empty).signs) for c in children)
         found = step(self._layout, names, tally.signs, inside)
         if found is Step.MISFIT:
-            self._leftovers.does_not_fit(folder)
+            self.leftovers.does_not_fit(folder)
         elif folder in self._postponed:
-            self._leftovers.later.append(folder)
+            self.leftovers.later.append(folder)
+            return Visit(folder, None, tally)
         elif found is Step.TOO_DEEP:
-            self._leftovers.too_deep.append(folder)
+            self.leftovers.too_deep.append(folder)
         elif found is Step.RUN:
             place = place_of(self._layout, names, tally.signs)
-            self.runs.append((place, self._with_all_below(folder)))
+            self.runs.append((place, tally := self._with_all_below(folder)))
         elif found is Step.ENTER:
-            self._visit_inside(folder, names, tally)
+            return Visit(folder, found, tally, self._visit_inside(folder, names, tally))
         elif found is Step.WHOLE:
-            self._pass_whole(folder, tally)
+            later = self._pass_whole(folder, tally)
+            return Visit(folder, found, self._with_all_below(folder), later)
         else:
-            self._leftovers.passed_over.append(folder)
+            self.leftovers.passed_over.append(folder)
             # Only where the directory itself was unreadable could its manifest have been missed.
             if not tally.exists:
-                self._leftovers.unreadable(folder, tally.doubt)
+                self.leftovers.unreadable(folder, tally.doubt)
+        return Visit(folder, found, tally)
 
-    def _visit_inside(self, folder: str, names: list[str], tally: Tally) -> None:
-        passed_over, later = self._leftovers.passed_over, self._leftovers.later
+    def _visit_inside(self, folder: str, names: list[str], tally: Tally) -> list[Visit]:
+        passed_over, later = self.leftovers.passed_over, self.leftovers.later
         passed, leads = len(passed_over), len(self.runs) + len(later)
-        for child in self._children.get(folder, ()):
-            self.visit(child, [*names, child[len(folder) : -1]])
+        children = self._children.get(folder, ())
+        inside = [self._visit(child, [*names, child[len(folder) : -1]]) for child in children]
         # A search names the top of a tree without runs, and not each of its directories.
         is_named = self._layout.anywhere if len(passed_over) > passed else tally.data_objects
         if is_named and leads == len(self.runs) + len(later):
             passed_over[passed:] = [folder]
-        self._leftovers.lies_loose(folder, tally)
+        self.leftovers.lies_loose(folder, tally)
+        return inside
 
-    def _pass_whole(self, folder: str, tally: Tally) -> None:
-        self._leftovers.passed_over.append(folder)
+    def _pass_whole(self, folder: str, tally: Tally) -> list[Visit]:
+        self.leftovers.passed_over.append(folder)
         names = filter(None, (kind.in_datasets for kind in self._layout.kinds.tables))
-        self._leftovers.later += [folder + n for n in names if tally.partial or n in tally.signs]
+        later = [folder + name for name in names if tally.partial or name in tally.signs]
+        self.leftovers.later += later
+        return [Visit(inner, None, self._empty) for inner in later]
 
     def _with_all_below(self, folder: str) -> Tally:
         tally, below = self._tallies.get(folder) or Tally(), list(self._children.get(folder, ()))

@@ -5,6 +5,7 @@ may show only after its content, since a bucket may list metadata after chunks. 
 tally until that is known, and `selection.py` has the last word.
 """
 
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
@@ -38,6 +39,8 @@ _LATE_SIGNS = {start for whole in WHOLES for start in whole.late}
 class Sorter(TallySink):
     # Says whether a run is kept, whatever else is in it. Without it, every run is listed whole.
     is_kept: Callable[[Place, Tally], Awaitable[bool]] | None = None
+    # A directory is listed on until it shows a later write, since those above it need its age.
+    recent = -math.inf
 
     def __init__(
         self, layout: Layout, store: Store, folders: list[str], *, looks_into_runs: bool
@@ -142,10 +145,12 @@ class Sorter(TallySink):
     async def _has_enough_of(self, folder: str) -> bool:
         if self._steps[folder] is Step.ENTER and self._keys_below[folder] >= WORTH_SKIPPING:
             await self._look_ahead(folder)
-        if (found := self._steps[folder]) not in (Step.RUN, Step.PASS):
+        if (found := self._steps[folder]) in (Step.ENTER, Step.MISFIT, Step.TOO_DEEP):
             return found is not Step.ENTER
-        if (tally := self.tallies.get(folder)) is None:
+        if (tally := self.tallies.get(folder)) is None or tally.newest_file <= self.recent:
             return False
+        if found is Step.WHOLE:
+            return True
         names = folder.split("/")[:-1]
         if found is Step.RUN:
             return tally.objects >= WORTH_SKIPPING and await self._known_kept(names, tally)

@@ -34,6 +34,7 @@ class Tally:
     directories: int = 0  # on disk, with its own
     newest: float = 0  # pins aside
     newest_mtime: float = 0
+    newest_file: float = 0  # of its data alone, and not of directories or the mark of a restore
     newest_read: float = 0  # under `count_reads`
     data_objects: int = 0  # with uploads, and without pins, heartbeats and directories
     # By mtime, since mending rights or removing another link to a file moves its ctime.
@@ -89,6 +90,8 @@ class Tally:
         self.newest_mtime = max(self.newest_mtime, newest_mtime)
         if data and entries.kind != "directory":
             self.data_objects += len(data)
+            if times is entries.times:
+                self.newest_file = max(self.newest_file, newest)
             newest_data = newest_mtime if data is mtimes else max(data)
             self.newest_data = max(self.newest_data or 0, newest_data)
             newest_made = newest_data if made is data else max(made, default=0)
@@ -125,6 +128,8 @@ class Tally:
                 data.append(mtimes[-1])
                 if path != RESTORED:
                     made.append(mtimes[-1])
+                    if entries.kind == "object":
+                        self.newest_file = max(self.newest_file, times[-1])
                 elif not entries.mtimes:  # a bucket may have copied the data back
                     self.is_restored_copy = True
         self.markers += tuple(markers)
@@ -148,6 +153,7 @@ class Tally:
         self.newest = max(self.newest, other.newest)
         self.newest_mtime = max(self.newest_mtime, other.newest_mtime)
         self.newest_read = max(self.newest_read, other.newest_read)
+        self.newest_file = max(self.newest_file, other.newest_file)
         if other.newest_data is not None:
             self.newest_data = max(self.newest_data or 0, other.newest_data)
         self.data_mtime = max(self.data_mtime, other.data_mtime)

@@ -26,6 +26,17 @@ class Unclaimed:
     def __init__(self) -> None:
         self._directories: Pile[str] = Pile(str)
         self._with_files: Pile[str] = Pile(str)
+        self._runs: set[str] = set()  # folders
+        self._runs_in: dict[str, Holding] = defaultdict(lambda: Holding("", None))
+
+    def leave_out(self, run: Run) -> None:
+        """A run that no kind had claimed when the walk passed it."""
+        self._runs.add(run.place.folder)
+        for folder in folders_above(run.path):
+            self._runs_in[folder].add(run)
+
+    def _is_outside(self, folder: str) -> bool:
+        return self._runs.isdisjoint(folders_above(folder))
 
     def note(self, leftovers: Leftovers) -> None:
         passed_over = set(leftovers.passed_over)
@@ -43,19 +54,24 @@ class Unclaimed:
         for run in hidden:
             for folder in folders_above(run.path):
                 hidden_in[folder].append(run)
-        for folders in in_parts(_outermost(self._directories), AT_A_TIME):
+        for folders in in_parts(filter(self._is_outside, _outermost(self._directories)), AT_A_TIME):
             tallies = await count(folders)
             for folder in folders:
                 holding = _directory(folder, tallies[folder])
                 for run in hidden_in.get(folder, ()):
                     holding.add(run, -1)
-                outside.add(holding)
+                if inner := self._runs_in.get(folder):
+                    holding.add(inner, -1)
+                if holding.objects or not inner:
+                    outside.add(holding)
         await self.measure_files(store, outside)
 
     async def measure_files(self, store: Store, outside: Outside) -> None:
         """Only the files that lie in the directories above runs."""
-        for folders in in_parts(self._with_files, AT_A_TIME):
-            await each(lambda folder: _add_files(store, folder, outside), folders, AT_ONCE)
+        for folders in in_parts(filter(self._is_outside, self._with_files), AT_A_TIME):
+            await each(
+                lambda folder: _add_files(store, folder, self._runs, outside), folders, AT_ONCE
+            )
 
 
 def _outermost(in_order: Iterable[str]) -> Iterator[str]:
@@ -72,7 +88,7 @@ def _directory(folder: str, tally: Tally) -> Holding:
     return Holding(folder, owner, tally.objects, tally.bytes, weight, inodes, not tally.doubt)
 
 
-async def _add_files(store: Store, folder: str, outside: Outside) -> None:
+async def _add_files(store: Store, folder: str, runs: set[str], outside: Outside) -> None:
     """Each owner's files are one holding, since a million small ones matter only together."""
     try:
         files = (await store.level(folder)).files
@@ -81,7 +97,7 @@ async def _add_files(store: Store, folder: str, outside: Outside) -> None:
         return
     by_owner: dict[str | None, Holding] = {}
     for index, (key, size) in enumerate(zip(files.keys, files.sizes, strict=True)):
-        if key != folder and not key.startswith(RESERVED, len(folder)):
+        if key != folder and not key.startswith(RESERVED, len(folder)) and key + "/" not in runs:
             owner = name_of_uid(files.uids[index]) if files.uids else None
             weight = files.spaces[index] if files.spaces else size
             holding = by_owner.setdefault(owner, Holding(key, owner))

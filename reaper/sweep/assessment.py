@@ -14,7 +14,8 @@ from reaper.policy.judge import may_stop_listing
 from reaper.policy.limits import Limits
 from reaper.policy.ranking import Ranking, may_be_outranked, rank
 from reaper.policy.unmatched import UnmatchedRules
-from reaper.scanner.scan import Scanner, ScanSummary
+from reaper.scanner.scan import Scanner
+from reaper.scanner.summary import ScanSummary
 from reaper.scanner.unclaimed import Unclaimed
 from reaper.stores.parts import IsFilesystem
 from reaper.sweep.linked_runs import LinkedRuns
@@ -115,6 +116,7 @@ class Assessment:
                 None if scope.measure else is_kept,
                 shard=scope.shard,
                 under=under,
+                as_of=scope.as_of,
             )
         if self.summary.reserved:
             await take(await find_squatters(self.scanner, self.summary, is_mine))

@@ -9,7 +9,8 @@ from reaper.markers.notice import HIDDEN, current_notices
 from reaper.model.names import EMPTYING, OWN_FOLDERS, TEMPORARY, TRASH, TRASHED
 from reaper.model.runs import Run
 from reaper.scanner.outline import list_loose
-from reaper.scanner.scan import Scanner, ScanSummary
+from reaper.scanner.scan import Scanner
+from reaper.scanner.summary import ScanSummary
 from reaper.scanner.tally import Tally, is_pin_or_pause
 from reaper.stores import open_store
 from reaper.stores.base import Store

@@ -13,7 +13,8 @@ from reaper.config.settings import Root
 from reaper.errors import ConfigError
 from reaper.layouts.shards import Shard
 from reaper.layouts.template import MAX_DEPTH
-from reaper.scanner import scan, sorting
+from reaper.scanner import sorting
+from reaper.scanner.describe import Describer
 from reaper.sweep.scope import Scope
 from reaper.util.schema import validate
 from reaper.util.users import name_of_uid
@@ -170,13 +171,13 @@ def test_passing_a_store_of_40000_chunks_takes_few_requests(site, form, above):
 
 
 def test_runs_under_one_directory_come_in_batches(sim, monkeypatch):
-    sizes, describe_all = [], scan._describe_all
+    sizes, describe_all = [], Describer.describe_all
 
     def count(describer, found, tallies):
         sizes.append(len(found))
         return describe_all(describer, found, tallies)
 
-    monkeypatch.setattr(scan, "_describe_all", count)
+    monkeypatch.setattr(Describer, "describe_all", count)
     sim.put_many({f"ana/x/{n // 50}/{COMPUTE}-{n}/array-001/c": b"" for n in range(12_000)})
     assert len(sweep_site(sim, layout="**", dry_run=True).results) == sum(sizes) == 12_000
     assert max(sizes) <= 3000

@@ -12,7 +12,9 @@ from reaper.util.text import printable
 if TYPE_CHECKING:
     from reaper.model.runs import Pin
 
-Target = Annotated[str, Argument(metavar="RUN", help="A run or a context: a directory or a URL.")]
+Target = Annotated[
+    str, Argument(metavar="RUN", help="A run, a context or a loose file: a path or a URL.")
+]
 Name = Annotated[
     str | None,
     Option(
@@ -55,7 +57,8 @@ def pin(
 
     logging.getLogger("reaper").addHandler(_Folded(logging.WARNING))
     made = pinning.pin(run, duration=duration, until=until, reason=reason, name=name)
-    say(printable(f"Pinned {made.key.rpartition('/')[0] or '/'} {_term(made)}."))
+    pinned = made.key.rpartition("/")[0] + (f"/{made.file}" if made.file else "")
+    say(printable(f"Pinned {pinned or '/'} {_term(made)}."))
 
 
 def unpin(run: Target, name: Name = None) -> None:
@@ -70,16 +73,20 @@ def unpin(run: Target, name: Name = None) -> None:
     from reaper.markers.pin import pins_in
     from reaper.producer import pinning
     from reaper.producer.identity import default_pin_name
-    from reaper.producer.location import Location
 
     removed = pinning.unpin(run, name=name)
-    location = Location.of(run)
-    left = [one for one in location.call(pins_in) if one.is_active(time.time())]
+    location, file = pinning.place_of_pin(run, None)
+    left = [
+        one
+        for one in location.call(pins_in)
+        if one.is_active(time.time()) and one.file in (None, file)
+    ]
     others = ", ".join(f"{one.key} {_term(one)}" for one in left)
+    url = location.url + (f"/{file}" if file else "")
     if not removed:
         remedy = f"Give --name, or remove by hand one of: {others}" if left else "Check the path"
-        raise ConfigError(f'{location.url} has no pin "{name or default_pin_name()}". {remedy}')
-    say(printable(f"Unpinned {location.url}." + (f" Still pinned by {others}." if left else "")))
+        raise ConfigError(f'{url} has no pin "{name or default_pin_name()}". {remedy}')
+    say(printable(f"Unpinned {url}." + (f" Still held by {others}." if left else "")))
 
 
 def _term(one: "Pin") -> str:

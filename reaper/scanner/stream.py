@@ -1,0 +1,183 @@
+"""One scan: lists a root's folders batch by batch, and gives out their runs as it goes."""
+
+from bisect import bisect_left
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from reaper.errors import StoreError
+from reaper.kinds.catalog import IDLE, LOOSE
+from reaper.kinds.wholes import wholes_in
+from reaper.layouts.template import Layout
+from reaper.model.runs import Place, Run
+from reaper.scanner.batches import BATCH_RUNS, Batches
+from reaper.scanner.describe import Describer
+from reaper.scanner.idle import Area, Candidate, Idle, own_places, sort_runs
+from reaper.scanner.loose import loose_places, tally_files
+from reaper.scanner.selection import Leftovers, Selection, Visit
+from reaper.scanner.sorting import Sorter
+from reaper.scanner.summary import ScanSummary
+from reaper.scanner.tally import Tally
+from reaper.stores.base import Store
+from reaper.stores.entries import Entries
+from reaper.stores.parts import IsFilesystem
+from reaper.util.paths import end_of, folders_above
+from reaper.util.tasks import each, in_parts
+
+Tallies = Mapping[str, Tally]  # by folder
+
+
+@dataclass
+class Stream:
+    store: Store
+    layout: Layout
+    summary: ScanSummary
+    describer: Describer  # it knows the directories of the outline
+    uploads: Entries
+    sorter: Callable[[list[str]], Sorter]
+    take: Callable[[list[Run]], Awaitable[None]]
+    is_kept: Callable[[Run], bool] | None
+    is_wanted: Callable[[Place], bool]  # of what is found beside the folders that were asked for
+    measure: Callable[[list[Run], list[Run]], Awaitable[list[Run]]]
+    idle: Idle | None
+
+    async def scan(self, folders: list[str], outer: Tallies, at_once: int) -> dict[str, Area]:
+        """`outer` has the tallies of the directories above them.
+
+        Returns the areas of those that may yet turn out to lie in an idle directory.
+        """
+        describer, batches = self.describer.below(outer), Batches(folders)
+        share, areas = max(1, at_once // max(1, len(folders))), dict[str, Area]()
+
+        async def scan_batch(some: list[str]) -> None:
+            found, runs, sink = await self._list(describer, some)
+            batches.learn(len(some), runs, sink.directories)
+            later = sorted(found.leftovers.later)
+            parents = {folders_above(folder[:-1])[-1] for folder in later}
+            self.summary.divided.update(folder[:-1] for folder in parents)
+            # What lies above `some` was listed before, and shows here only in part.
+            inside = {f: t for f, t in sink.tallies.items() if f not in outer} if self.idle else {}
+            above = {f for parent in parents for f in folders_above(parent)} & sink.tallies.keys()
+            above_later = {f: sink.tallies[f] for f in above if f.startswith(tuple(some))}
+            await self.take_loose(describer, found.leftovers, sink.tallies)
+            tops = found.tops if self.idle else []
+            if not self.idle:
+                await self.take(runs)
+                runs = []
+            del sink, found  # or each level of postponed folders would keep a listing
+            below = await self.scan(later, {**outer, **above_later}, share) if later else {}
+            if self.idle:
+                areas.update(await self._ascend(self.idle, tops, runs, below, {**outer, **inside}))
+
+        await each(scan_batch, batches, at_once)
+        return areas
+
+    async def _list(
+        self, describer: Describer, folders: list[str]
+    ) -> tuple[Selection, list[Run], Sorter]:
+        sink, is_kept, uploads = self.sorter(folders), self.is_kept, self.uploads
+
+        async def judge_early(place: Place, tally: Tally) -> bool:
+            return bool(is_kept and is_kept(await describer.describe(place, tally, sink.tallies)))
+
+        sink.is_kept = judge_early if is_kept else None
+        if self.idle:
+            sink.recent = self.idle.recent
+        for folder in folders if uploads.keys else ():
+            keys = uploads.keys
+            sink.add(uploads.cut(bisect_left(keys, folder), bisect_left(keys, end_of(folder))))
+        await self.store.walk(folders, sink)
+        sink.is_kept = None  # it refers to the sink, which would then wait for the collector
+        await sink.confirm_signs(describer.outer)
+        self.summary.too_deep_for_auto = self.summary.too_deep_for_auto or sink.too_deep_for_auto
+        found = Selection(self.layout, sink.tallies, sink.postponed, folders)
+        runs = await describer.describe_all(found.runs, sink.tallies)
+        hasty = [r for r in runs if not (r.measured or r.doubt or (is_kept and is_kept(r)))]
+        runs = await self.measure(runs, hasty)
+        untracked = await _untracked(describer, runs, sink.tallies)
+        if len(untracked) < len(runs):
+            folders_of = ({run.place.folder for run in some} for some in (runs, untracked))
+            found.leftovers.passed_over += sorted(set.difference(*folders_of))
+        self.summary.note(found.leftovers)
+        return found, untracked, sink
+
+    async def _ascend(
+        self,
+        idle: Idle,
+        tops: list[Visit],
+        runs: list[Run],
+        below: dict[str, Area],
+        tallies: Tallies,
+    ) -> dict[str, Area]:
+        """Go back up through a batch. Give out the runs of each directory that has no candidate
+        above it, and return the areas of the others."""
+        assert isinstance(self.store, IsFilesystem)
+        places, by_folder = await own_places(self.store, tops), {r.place.folder: r for r in runs}
+        areas, final, waiting = {}, list[Run](), list(tops)
+        for visit in waiting:  # which grows
+            if (depth := visit.folder.count("/")) < self.layout.depth:
+                waiting += visit.inside
+                continue
+            area = idle.area(visit, by_folder, below, places)
+            for candidate in (*area.idle, *area.idle_wholes):
+                if candidate.above is None:
+                    above = folders_above(candidate.place.path)
+                    candidate.above = {f: tallies[f] for f in above if f in tallies}
+            if depth > self.layout.depth:
+                areas[visit.folder] = area
+                final += idle.free_runs(visit.folder, area)
+            else:
+                final += await self._runs_of(area)
+        for some in in_parts(final, BATCH_RUNS):
+            await self._give(some)
+        return areas
+
+    async def _runs_of(self, area: Area) -> list[Run]:
+        async def describe(candidate: Candidate) -> list[Run]:
+            place, above = candidate.place, candidate.above or {}
+            place.inner = tuple(run.place for run in inner[place.folder])
+            run = await self.describer.describe(place, candidate.tally, above)
+            return await _untracked(self.describer, [run], above) or inner[place.folder]
+
+        idle = [c for c in area.idle if not _is_part(c.place, c.above or {})]
+        free, inner = sort_runs(area.runs, idle)
+        return free + [run for runs in await each(describe, idle, 32) for run in runs]
+
+    async def take_loose(self, describer: Describer, met: Leftovers, tallies: Tallies) -> None:
+        """Give out the loose files of the directories that were met."""
+        for folder in met.with_files if LOOSE in self.layout.kinds.named else ():
+            if folder.count("/") != self.layout.depth - 1:
+                continue
+            try:
+                places = await loose_places(self.store, self.layout, folder)
+                for some in in_parts(filter(self.is_wanted, places), BATCH_RUNS):
+                    if _is_part(some[0], {**tallies, **describer.outer}):
+                        break
+                    files = await tally_files(self.store, some)
+                    found = [(p, files[p.folder]) for p in some if p.folder in files]
+                    runs = await describer.describe_all(found, tallies)
+                    await self._give(await _untracked(describer, runs, tallies))
+            except StoreError as error:
+                self.summary.problems.append(f"files in {folder} may be missed: {error}")
+
+    async def _give(self, runs: list[Run]) -> None:
+        """For runs that come apart from others in their contexts."""
+        runs = [run for run in runs if self.is_wanted(run.place)]
+        self.summary.divided.update(run.place.context for run in runs)
+        for run in runs if self.summary.unclaimed else ():
+            if self.summary.unclaimed and run.kind in (IDLE, LOOSE):
+                self.summary.unclaimed.leave_out(run)
+        await self.take(runs)
+
+
+async def _untracked(describer: Describer, runs: Sequence[Run], tallies: Tallies) -> list[Run]:
+    return [run for run in runs if run.doubt or not await describer.is_tracked(run, tallies)]
+
+
+def _is_part(place: Place, tallies: Tallies) -> bool:
+    """Of a whole below the root. One that holds the root is a fault of the configuration."""
+    for folder in folders_above(place.path)[1:]:
+        name, slash, _ = place.path[len(folder) :].partition("/")
+        for whole in wholes_in(tallies[folder].signs) if folder in tallies else ():
+            if whole.has_part(name) and not (whole.only_signs and place.is_file and not slash):
+                return True
+    return False
