@@ -112,7 +112,9 @@ def test_a_real_user_finds_their_runs_in_shared_directories(put, layout):
     assert (sorted(by_path(found)), found.json["notes"]) == (["my work/run", "project/a"], [])
 
 
-def test_status_gives_the_sweeps_dates_and_commands_that_work(trash_site, put, hook, status, cli):
+def test_status_gives_the_sweeps_dates_and_commands_that_work(
+    trash_site, put, hook, status, cli, clock
+):
     site = trash_site
     for path, days in {"ana/gone": 50, "ben/gone": 50}.items():
         put(site, path, days)
@@ -122,7 +124,7 @@ def test_status_gives_the_sweeps_dates_and_commands_that_work(trash_site, put, h
     keys = BY_USER | {"trash_for": "7d", "warn_before": "7d", "notify": [hook.url]}
     keys["budget"] = {"high": "1MB", "per": "owner", "except": {"ana": "5MB"}}
     swept = {result.path: result.verdict for result in sweep_site(site, "30d", **keys).results}
-    time.sleep(1.1)  # or a date that counts from now would pass for the warning's
+    clock.advance(60)  # or a date that counts from now would pass for the warning's
 
     found = status(site.url, "--json")
     runs = by_path(found)

@@ -174,7 +174,7 @@ def test_a_warning_shows_wherever_runs_do(disk, put, mail, cli, configure, tmp_p
     assert run["reason"] == "warned" and run["goes_at"][:13] == record["goes_at"][:13]
     assert cli("du", "-c", config, "--reason", "warned", "--json").json["total"]["runs"] == 1
     cli("report", "-c", config, "--html", page)
-    assert "its owner was warned at" in page.read_text() and len(mail.take()) == 1
+    assert "Its owner has been warned" in page.read_text() and len(mail.take()) == 1
 
 
 def test_check_validates_and_sends_a_trial_only_when_asked(disk, mail, hook, cli, configure):

@@ -67,11 +67,11 @@ def test_a_run_goes_only_after_its_owner_has_had_the_time(site, put, mail, state
     assert sweep(site, mail).ok and not any(key.startswith(OWN) for key in site.snapshot())
 
 
-def test_a_real_wait_on_a_real_server(minio, mail):
+def test_a_wait_on_a_real_server(minio, mail, clock):
     minio.put_many(run_files("old", owner="ana"))
-    keys = {"warn_before": "1s", "notify": [mail.url]}
+    keys = {"warn_before": "1m", "notify": [mail.url]}
     assert verdicts(sweep_site(minio, **keys)) == {"old": WAITS}
-    time.sleep(1.1)
+    clock.advance(62)
     assert verdicts(sweep_site(minio, **keys)) == {"old": GOES}
     assert len(mail.take()) == 1 and not minio.keys()
 

@@ -4,7 +4,6 @@ import re
 import shlex
 import subprocess
 import sys
-import time
 
 import pytest
 import zarr
@@ -30,7 +29,7 @@ def site(request):
 
 
 def test_a_computation_is_warned_of_trashed_and_restored(
-    site, mail, cli, write_config, tmp_path, monkeypatch
+    site, mail, cli, write_config, tmp_path, monkeypatch, clock
 ):
     monkeypatch.setenv("REAPER_OWNER", "ana")
     subprocess.run([sys.executable, "-c", COMPUTATION, site.url], check=True)
@@ -38,7 +37,7 @@ def test_a_computation_is_warned_of_trashed_and_restored(
     for key in [key for key in site.snapshot() if "/.reaper-keep" in key]:
         site.remove(key)
     before = data_of(site)
-    root = root_table(site, warn_before="1s", notify=[mail.url], trash_for="7d")
+    root = root_table(site, warn_before="1m", notify=[mail.url], trash_for="7d")
     config = write_config(tmp_path / "reaper.toml", {"roots": [root]})
 
     def sweep():
@@ -48,7 +47,7 @@ def test_a_computation_is_warned_of_trashed_and_restored(
 
     assert sweep() == [("kept", "warned")]
     (command,) = re.findall(r"^ +reaper (restore .*)", mail.take()["ana@example.org"], re.M)
-    time.sleep(2)
+    clock.advance(62)
     assert (sweep(), data_of(site)) == ([("trashed", "expired")], {})
 
     restored = cli(*shlex.split(command))
