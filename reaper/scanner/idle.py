@@ -20,6 +20,7 @@ from reaper.model.runs import Place, Run
 from reaper.policy.judge import judge
 from reaper.scanner.selection import Visit
 from reaper.scanner.tally import Tally
+from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
 from reaper.util.users import name_of_uid
@@ -190,7 +191,7 @@ def sort_runs(runs: list[Run], idle: list[Candidate]) -> tuple[list[Run], dict[s
     return free, inner
 
 
-async def own_places(store: IsFilesystem, visits: Iterable[Visit]) -> set[str]:
+async def own_places(store: Store, visits: Iterable[Visit]) -> set[str]:
     """The directories that are named after their owners, or that those could not make again."""
     named, foreign = set[str](), list[str]()
     waiting: list[tuple[Visit, int | None]] = [(visit, None) for visit in visits]
@@ -201,4 +202,6 @@ async def own_places(store: IsFilesystem, visits: Iterable[Visit]) -> set[str]:
             elif tally.uid != outer_uid:
                 foreign.append(folder)
         waiting += ((inner, tally.uid) for inner in inside)
-    return named | (await store.irreplaceable(foreign) if foreign else set())
+    if foreign and isinstance(store, IsFilesystem):
+        named |= await store.irreplaceable(foreign)
+    return named

@@ -196,3 +196,14 @@ class Sorter(TallySink):
             if signs and not self._tops.isdisjoint(folders_above(folder)):
                 jobs.append((folder, self.tally(folder), signs))
         await each(lambda job: confirm(self._store, *job), jobs, AT_ONCE)
+        for folder, _, _ in jobs:
+            self._step(folder)
+
+    def resume(self) -> list[str]:
+        """Take back the postponed folders that have turned out to lie in a run or a whole."""
+        ended = {folder for folder, found in self._steps.items() if found is not Step.ENTER}
+        inner = [f for f in self.postponed if not ended.isdisjoint(folders_above(f[:-1]))]
+        for folder in inner:
+            self.postponed.remove(folder)
+            self.tally(folder).partial = False
+        return inner

@@ -19,7 +19,6 @@ from reaper.scanner.summary import ScanSummary
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries
-from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import end_of, folders_above
 from reaper.util.tasks import each, in_parts
 
@@ -88,6 +87,8 @@ class Stream:
         await self.store.walk(folders, sink)
         sink.is_kept = None  # it refers to the sink, which would then wait for the collector
         await sink.confirm_signs(describer.outer)
+        if self.idle and sink.postponed:
+            await self.store.walk(sink.resume(), sink)
         self.summary.too_deep_for_auto = self.summary.too_deep_for_auto or sink.too_deep_for_auto
         found = Selection(self.layout, sink.tallies, sink.postponed, folders)
         runs = await describer.describe_all(found.runs, sink.tallies)
@@ -110,7 +111,6 @@ class Stream:
     ) -> dict[str, Area]:
         """Go back up through a batch. Give out the runs of each directory that has no candidate
         above it, and return the areas of the others."""
-        assert isinstance(self.store, IsFilesystem)
         places, by_folder = await own_places(self.store, tops), {r.place.folder: r for r in runs}
         areas, final, waiting = {}, list[Run](), list(tops)
         for visit in waiting:  # which grows

@@ -56,6 +56,10 @@ TREES = {
         {"e/used/pyvenv.cfg": READ, "e/used/l/x": OLD, "e/old/dead/pyvenv.cfg": OLD, "e/n/x": OLD},
         ["e/old/dead"],
     ),
+    "a whole that a folder shows": (
+        {"e/a/x": OLD, "e/conda-meta/h": OLD, "e/z/x": OLD, "f/a/x": READ, "f/conda-meta/h": OLD},
+        ["e"],
+    ),
     "a dataset that grows": ({"z/zarr.json": OLD, "z/c/0/0": OLD, "z/c/1/0": NEW}, []),
     "a dataset that is read deep down": ({"z/zarr.json": OLD, "z/c/0/0": READ}, []),
     "partitions that grow": ({"t/day=1/p": OLD, "t/day=2/p": NEW, "t/o/x": OLD}, ["t/o"]),

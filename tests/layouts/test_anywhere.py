@@ -314,12 +314,14 @@ def test_on_disk_a_pin_fails_if_notices_far_above_are_closed_to_it():
 
 def test_the_owner_of_a_deep_run_is_warned_before_it_goes(sim):
     paths = [f"ana/proj/tmp/ctx/run-{n}" for n in range(12)]  # more than a message lists
-    sim.put_many(many_runs(paths))
+    sim.put_many(many_runs(paths, owner="ana"))
     with Webhook() as hook:
-        keys = {"layout": "{user}/**", "kinds": "tracked", "notify": [hook.url]}
+        keys = {"layout": "{user}/**", "kinds": "tracked", "notify": [hook.url + "/{owner}"]}
         found = verdicts(sweep_site(sim, warn_before="1d", **keys))
     assert found == dict.fromkeys(paths, ("kept", "warned"))
-    assert "--layout '{user}/**' --age-from mtime --kind tracked" in hook.take()[0]
+    (message,) = hook.take()
+    assert f"reaper du {sim.url}/ana " in message
+    assert "--layout '**' --age-from mtime --kind tracked" in message
 
 
 def test_a_deep_run_comes_back_from_the_trash_of_a_bucket(minio):

@@ -229,10 +229,10 @@ def test_the_root_may_be_dasks_scratch_space(disk, layout):
     assert verdicts(swept) == {"worker-abcd1234": GONE}
 
 
-def test_an_output_directory_stays_when_the_trash_is_emptied(disk):
+def test_an_output_directory_stays_when_the_trash_is_emptied(disk, clock):
     disk.put("out/_temporary/0/part-0")
     keys = {"kinds": "spark", "trash_for": "1s"}
     assert verdicts(sweep_site(disk, **keys)) == {"out/_temporary": ("trashed", "expired")}
-    time.sleep(2.1)
+    clock.advance(2.1)
     assert verdicts(sweep_site(disk, **keys)) == {"out/_temporary": ("deleted", "emptied")}
     assert (disk.path / "out").is_dir()
