@@ -3,13 +3,16 @@ BIN := .venv/bin
 PYTEST := pytest -n auto --maxprocesses 4
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: demo test test-lowest coverage lint bench soak
+.PHONY: demo test test-quick test-lowest coverage lint bench soak
 
 demo: .venv/installed
 	$(BIN)/reaper demo
 
 test: .venv/installed-test
 	$(BIN)/python -m $(PYTEST) $(PYTEST_ARGS)
+
+test-quick: .venv/installed-test
+	$(BIN)/python -m $(PYTEST) --quick $(PYTEST_ARGS)
 
 test-lowest: .venv-lowest/installed
 	.venv-lowest/bin/python -m $(PYTEST) $(PYTEST_ARGS)

@@ -11,6 +11,31 @@ from tests.support.runs import DAY, root_table, run_files
 pytest_plugins = ["tests.support.slurm"]
 
 SITES = ("disk", "moto", "minio", "seaweed", "gcs", "fakegcs", "azure", "sim")
+# `--quick` leaves out what starts a server or the command, and these, which are slow by themselves.
+SLOW = (
+    *("daemon/", "safety/", "support/", "compatibility/", "test_install", "cli/test_width"),
+    *("producer/test_cubed", "producer/test_recipes", "producer/test_run", "layouts/test_stock"),
+    *("sweep/test_agreement", "stores/test_limiter"),
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only tests that need no server")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        items[:] = filter(_is_quick, items)
+
+
+def _is_quick(item):
+    given = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    names = {*item.fixturenames, *(value for value in given if isinstance(value, str))}
+    return not (
+        any(name.endswith("_server") for name in item.fixturenames)
+        or names & {*SITES[1:], "cli", "slurm_cluster", "browser", "accounts"}
+        or item.nodeid.removeprefix("tests/").startswith(SLOW)
+    )
 
 
 def pytest_configure(config):

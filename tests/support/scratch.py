@@ -73,7 +73,9 @@ class Scratch:
         notify = [url.replace(url.partition("&")[0], self._mail.start) for url in root["notify"]]
         root |= {"url": str(self.root), "notify": notify, "min_age": "0s"}
         root |= {"warn_before": f"{WAIT}s", "trash_for": f"{WAIT}s"}
-        root["budget"] |= dict.fromkeys(("high", "low"), f"{2.5 * self._run_megabytes}MiB")
+        each_owner, whole_disk = root["budget"]
+        each_owner |= dict.fromkeys(("high", "low"), f"{2.5 * self._run_megabytes}MiB")
+        whole_disk |= {"high": "100%", "low": "100%"}  # the test does not own the disk
         rule["evict_after"] = "0s"
         for table in (root, rule):
             table |= {key: f"{AGE}s" for key in shortened if key in table}

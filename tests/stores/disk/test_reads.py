@@ -116,7 +116,9 @@ def test_site_policy_keeps_an_environment_and_a_dataset_that_are_only_read(site,
     for key in in_use:
         os.utime(site.path / key, (time.time() - DAY, (site.path / key).stat().st_mtime))
     (sample,) = tomllib.loads((CHECKOUT / "config/scratch.toml").read_text())["roots"]
-    at_once = {k: v for k, v in sample.items() if k not in ("url", "warn_before", "notify")}
+    at_once = {
+        k: v for k, v in sample.items() if k not in ("url", "warn_before", "notify", "budget")
+    }
     report = sweep_site(site, **at_once, age_from="ctime", storage_options={})
     assert [path for path, (outcome, _) in verdicts(report).items() if outcome != "kept"] == [
         "ana/job"
