@@ -66,16 +66,19 @@ def du(
     from reaper.cli.render.summary import print_problems
     from reaper.cli.sweeping import run_survey
     from reaper.views.du import grouping, order, rows_of, totals
+    from reaper.views.kinds import kinds_seen
 
     options.exclusive(json=json, csv=csv)
     match = {"owner": owner, "state": state, "context_id": context, "labels": _labels(label)}
     wanted = _filter(match, reason=reason, older_than=older_than, larger_than=larger_than)
     key, first = grouping(by), order(sort)
     settings = options.settings(roots, config, **flags)
-    report = run_survey(settings, outside=not csv and wanted == _filter({}))
+    is_whole = not csv and wanted == _filter({})
+    report = run_survey(settings, outside=is_whole)
     groups = totals(filter(wanted.fits, rows_of(report)), key, first)[:: -1 if reverse else 1]
     top = options.most_rows(top, for_program=json or csv)
-    print_usage(report, groups, by, top or len(groups), as_json=json, as_csv=csv)
+    kinds = kinds_seen(settings, report, run_survey) if is_whole else {}
+    print_usage(report, groups, kinds, by, top or len(groups), as_json=json, as_csv=csv)
     for root in report.roots:
         print_problems(root)
     raise typer.Exit(report.exit_status)

@@ -13,20 +13,24 @@ from reaper.errors import ConfigError
 RootUrl = Annotated[str, Argument(metavar="ROOT", help="A directory or a URL.")]
 Output = Annotated[str, Option("--output", "-o", metavar="FILE", help="The file to write.")]
 Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
-OlderThan = Annotated[str, Option(metavar="AGE", help="The age in the rule that it writes.")]
+OlderThan = Annotated[
+    str | None,
+    Option(metavar="AGE", help="The age in its rule (default 7d, or 30d for users' directories)."),
+]
 
 
 def init(
     root: RootUrl,
     output: Output = "reaper.toml",
     force: Force = False,
-    older_than: OlderThan = "7d",
+    older_than: OlderThan = None,
     min_age: options.MinAge = None,
     allow_empty: options.AllowEmpty = False,
 ) -> None:
     """Look at a root, and write a configuration that fits it.
 
-    It changes nothing in the root. The configuration has dry_run = true.
+    On a tree of users' directories it proposes a whole site policy. It changes nothing in the
+    root. The configuration has dry_run = true.
 
     \b
     Examples:
@@ -42,21 +46,27 @@ def init(
     from reaper.util.shell import command
     from reaper.util.text import printable
     from reaper.views.init.configuration import Given, configuration
-    from reaper.views.init.findings import WIDEST, complete
+    from reaper.views.init.findings import WIDEST, complete, is_site
+    from reaper.views.kinds import BY_USER, SITE_AGE, with_every_kind
 
     def refuse_to_replace() -> None:
         if not force and os.path.isfile(os.path.expanduser(output)):
             raise ConfigError(f"{output} exists. Name another with --output, or give --force")
 
-    given = Given(older_than, min_age, allow_empty)
+    given = Given(older_than or "7d", min_age, allow_empty)
     config = options.settings([root], None, **WIDEST, **given._asdict())
     check_output(output)
     refuse_to_replace()
-    survey = run_survey(config).roots[0]
+    survey = run_survey(config, outside=True).roots[0]
     print_problems(survey)
     if not survey.now:
         raise typer.Exit(1)
     found = asyncio.run(complete(config.roots[0], survey))
+    if is_site(config.roots[0], found.runs):
+        given = given._replace(older_than=older_than or SITE_AGE)
+        site = with_every_kind(config.roots[0], BY_USER, given.older_than)
+        again = run_survey(config.model_copy(update={"roots": (site,)}), outside=True)
+        found.take_site(site, again.roots[0])
     text = configuration(found, given)
     refuse_to_replace()  # the look may have taken long
     write_output(output, text)

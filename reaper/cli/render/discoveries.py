@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
+from reaper.cli.render.du import largest_lines
 from reaper.cli.render.lines import Whole
 from reaper.cli.render.tables import table
 from reaper.model.runs import Run
@@ -22,7 +23,14 @@ def discovery_lines(found: Findings) -> Iterator[str]:
         yield from _totals(found, "OWNER", found.owner_of)
         yield f"Found {Volume.of(found.runs)}. Everything else is left alone."
     else:
-        yield "No run was recognised, so nothing here would be deleted."
+        yield "No run was recognised, so nothing here would be deleted today."
+    if found.outside and (largest := list(largest_lines(found.outside))):
+        yield from ("The largest places that no kind claims:", *largest)
+    if found.site:
+        yield (
+            "The directories here belong to several users, so the file has a site policy, with "
+            "warnings and a trash. Put your mail server in its notify."
+        )
     if found.references:
         kept = "the runs" if found.referenced is None else plural(found.referenced, "run")
         yield f"These keep {kept} that they point into:"

@@ -1,23 +1,33 @@
 """What `reaper du` prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from reaper.cli.render.lines import say
 from reaper.cli.render.spreadsheet import print_csv
 from reaper.cli.render.summary import named_paths, passed_over_lines, print_json
 from reaper.cli.render.tables import table
+from reaper.kinds.catalog import IDLE
 from reaper.model.reports import Report, RootReport
 from reaper.model.space import Holding, Outside
 from reaper.model.totals import Volume
+from reaper.util.shell import command
 from reaper.util.text import printable
 from reaper.util.units import format_duration, format_size, plural
 from reaper.views.du import Total
+from reaper.views.kinds import SITE_AGE, Seen
 
 _RUN_COLUMNS = ("root", "path", "owner", "state", "objects", "bytes", "newest", "reason", "labels")
 
 
 def print_usage(
-    report: Report, groups: Sequence[Total], by: str, top: int, *, as_json: bool, as_csv: bool
+    report: Report,
+    groups: Sequence[Total],
+    kinds: Mapping[str, list[Seen]],
+    by: str,
+    top: int,
+    *,
+    as_json: bool,
+    as_csv: bool,
 ) -> None:
     """It shows the `top` groups, and the total of all."""
     shown, each_run, total = groups[:top], by.lower() == "run", Total(None)
@@ -29,6 +39,7 @@ def print_usage(
         header = {name: report.header()[name] for name in ("format", "roots")}
         for record, root in zip(header["roots"], report.roots, strict=True):
             record["outside"] = root.outside and root.outside.record()
+            record["kinds"] = root.outside and [seen.record() for seen in kinds[root.url]]
         header["total"] = {key: value for key, value in total.record().items() if key != "name"}
         if not each_run:
             header |= {"by": by, "groups": [group.record() for group in shown]}
@@ -46,6 +57,7 @@ def print_usage(
         if (trash := sum((root.trash or Volume() for root in report.roots), Volume())).runs:
             say(f"Besides, the trash holds {trash}. `reaper trash` lists them.")
         for root in report.roots:
+            say(_kind_lines(root, kinds.get(root.url, [])), paths=[command("init", root.url)])
             say(_uncounted_lines(root, names_root=len(report.roots) > 1), paths=named_paths(root))
 
 
@@ -62,6 +74,21 @@ def _table(groups: Sequence[Total], by: str | None) -> list[str]:
     return table(rows, right={1, 2, 3, 4} if by else {3, 4, 5}, spare=() if by else (4, 2))
 
 
+def _kind_lines(root: RootReport, kinds: Sequence[Seen]) -> Iterator[str]:
+    if kinds:
+        rows = [
+            (kind, f"{size.runs:,}", format_size(size.bytes), "yes" if is_taken else "no")
+            for kind, is_taken, size in kinds
+        ]
+        yield from table([("KIND", "RUNS", "SIZE", "TAKEN"), *rows], right={1, 2}, indent=2)
+    if left := {seen.kind for seen in kinds if not seen.is_taken}:
+        idle = f" Idle means unused for {SITE_AGE}." * (IDLE in left)
+        yield printable(
+            f"To take the others, add their kinds and use a layout that ends in **.{idle} "
+            f"For a proposal: {command('init', root.url)}"
+        )
+
+
 def _uncounted_lines(root: RootReport, *, names_root: bool) -> Iterator[str]:
     lines = [*passed_over_lines(root), *map(printable, root.left_out)]
     yield from (f"{printable(root.url)}: {line}" if names_root else line for line in lines)
@@ -76,10 +103,14 @@ def _uncounted_lines(root: RootReport, *, names_root: bool) -> Iterator[str]:
         parts.append(f"{_size(outside.loose)} in {plural(outside.loose.objects, 'loose file')}")
     if parts:
         yield f"Outside any run, {where} holds {', and '.join(parts)}."
+    yield from largest_lines(outside)
+    yield from _filesystem(outside, where)
+
+
+def largest_lines(outside: Outside) -> Iterator[str]:
     if largest := outside.largest():
         rows = [(h.path, h.owner or "-", f"{h.objects:,}", _size(h)) for h in largest]
         yield from table([("LARGEST", "OWNER", "OBJECTS", "SIZE"), *rows], right={2, 3}, indent=2)
-    yield from _filesystem(outside, where)
 
 
 def _size(holding: Holding) -> str:

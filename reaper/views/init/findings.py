@@ -12,10 +12,12 @@ from reaper.evidence.references.sets import ReferenceSets
 from reaper.kinds.catalog import DEFAULT_KINDS, SHIPPED, names_context
 from reaper.model.reports import RootReport
 from reaper.model.runs import Run
+from reaper.model.space import Outside
 from reaper.model.verdicts import Verdict
 from reaper.policy.links import unless_linked
 from reaper.stores import open_store
 from reaper.stores.parts import HasVersions, Retention
+from reaper.views.kinds import holds_users_directories
 
 # The widest search that takes nothing unrecognised.
 WIDEST: dict[str, Any] = {"layout": "**", "kinds": list(SHIPPED), "linked_from": []}
@@ -31,9 +33,17 @@ class Findings:
     linked: int = 0  # runs that links in the root keep, however old all runs get
     retention: Retention | None = None  # None where the store has no versions, or does not say
     problems: list[str] = field(default_factory=list)
+    outside: Outside | None = None
+    site: Root | None = None  # with the kinds for a site policy, if it is to get one
+
+    def take_site(self, root: Root, survey: RootReport) -> None:
+        self.site, self.by_user, self.outside = root, True, survey.outside
+        self.runs = [result.verdict.run for result in survey.results]
 
     @property
     def kinds(self) -> list[str]:
+        if self.site:  # its users may start any program tomorrow
+            return list(self.site.kinds)
         found = {run.kind for run in self.runs}
         return [kind for kind in SHIPPED if kind in found or kind in DEFAULT_KINDS]
 
@@ -43,13 +53,15 @@ class Findings:
         return self.by_user and not all(run.owner for run in self.runs)
 
     def owner_of(self, run: Run) -> str | None:
+        if self.site:
+            return run.directory_owner
         return _top(run) if self.owner_from_path else run.owner
 
 
 async def complete(root: Root, survey: RootReport) -> Findings:
     """`survey` is of the root under `WIDEST`. Raises StoreError."""
     runs = [result.verdict.run for result in survey.results]
-    found = Findings(root.location, runs, _is_by_user(runs))
+    found = Findings(root.location, runs, _is_by_user(runs), outside=survey.outside)
     async with open_store(root.url, root.storage_options) as store:
         await (finder := Finder(store, {run.path for run in runs})).search()
         found.references = dict(sorted(finder.patterns.items()))
@@ -88,9 +100,16 @@ def _top(run: Run) -> str:
     return run.path.partition("/")[0]
 
 
+def _leave_room_for_users(runs: list[Run]) -> bool:
+    """Whether none is lost if the directories at the top are taken for users'."""
+    return not any(_top(run) == run.path or names_context(_top(run)) for run in runs)
+
+
+def is_site(root: Root, runs: list[Run]) -> bool:
+    return _leave_room_for_users(runs) and holds_users_directories(root)
+
+
 def _is_by_user(runs: list[Run]) -> bool:
-    """Only if that loses no run, and most of the known owners bear it out."""
-    if any(_top(run) == run.path or names_context(_top(run)) for run in runs):
-        return False
+    """Only if most of the known owners bear it out."""
     agrees = Counter(run.owner == _top(run) for run in runs if run.owner)
-    return agrees[True] > agrees[False]
+    return agrees[True] > agrees[False] and _leave_room_for_users(runs)
