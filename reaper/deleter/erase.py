@@ -60,7 +60,7 @@ async def erase(
             uploads = [(f, one) for f, some in spool.uploads.items() if wanted(f) for one in some]
             await each(abort, uploads, at_once)
         await each(delete, spool.batches(stage, store.batch_size, wanted), at_once)
-    emptied = {home: folder for folder, home in homes.items() if folder not in failed}
+    emptied = {home: folder for folder, home in homes.items() if wanted(folder) and home[-1] == "/"}
     stuck = await prune(store, list(emptied), guard)
     return failed | {emptied[home]: why for home, why in stuck.items()}
 

@@ -1,18 +1,44 @@
 """On a store that can rename, a run is hidden before it loses anything."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import replace
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.ledger import Ledger
 from reaper.deleter.remains import DAMAGED, Remains
+from reaper.errors import StoreError
 from reaper.markers.notice import Notice
 from reaper.model.names import RESERVED
 from reaper.model.verdicts import Verdict
 from reaper.policy.reconfirm import reconfirm_hidden
+from reaper.scanner.recount import Collector, Recount
 from reaper.scanner.scan import Scanner
+from reaper.scanner.tally import Tally
 from reaper.stores.base import Guard, Store
+from reaper.stores.entries import Entries
 from reaper.stores.parts import CanRename
+
+
+async def count(
+    store: Store, keys: Sequence[str], collect: Collector | None = None
+) -> dict[str, Tally]:
+    """What is at each of these folders or files, as the server has it. It can rename."""
+    sink = Recount(folders := [key for key in keys if key.endswith("/")], collect)
+    if folders:
+        await store.walk_afresh(folders, sink)
+    try:
+        names = sorted(set(keys).difference(folders))
+        files = await store.files(names) if names else Entries()
+    except StoreError as error:
+        files, sink.tally("").doubt = Entries(), str(error)
+    for index, key in enumerate(files.keys):
+        sink.tally(key).add("", one := files.cut(index, index + 1))
+        if collect:
+            collect(key, one)
+    for tally in map(sink.tally, keys):
+        tally.doubt = tally.doubt or sink.tally("").doubt
+    return sink.tallies
 
 
 async def hide(
@@ -23,15 +49,15 @@ async def hide(
         return {folder: folder for folder in homes}
     refused = await scanner.store.rename(homes, guard)
     # A rename that is sent twice, as NFS may do, can fail although the first took effect.
-    tallies = await scanner.count([homes[folder] for folder in refused])
+    tallies = await count(scanner.store, [homes[folder] for folder in refused])
     for folder, why in refused.items():
         hidden = tallies[homes[folder]]
         if hidden.doubt:
-            ledger.settle(folder[:-1], "failed", why)
+            ledger.settle(folder.removesuffix("/"), "failed", why)
         elif hidden.exists:
             continue
         else:
-            ledger.fail_untouched(folder[:-1], why)
+            ledger.fail_untouched(folder.removesuffix("/"), why)
         del homes[folder]
     return homes
 
@@ -70,9 +96,10 @@ async def put_back(
     scanner: Scanner, hidden: str, kept: Verdict, ledger: Ledger, guard: Guard
 ) -> None:
     """Give its name back to a run that has lost nothing."""
-    store, folder = scanner.store, kept.run.place.folder
+    store, place = scanner.store, kept.run.place
+    folder = place.path if place.is_file else place.folder
     assert isinstance(store, CanRename)
-    if stuck := await store.rename({hidden: folder}, guard):
+    if (stuck := await store.rename({hidden: folder}, guard)) and not place.is_file:
         namesake = (await scanner.count([folder]))[folder]
         if namesake.markers and not (namesake.data_objects or namesake.doubt):
             # A pin that came meanwhile has made the directory anew. It holds inside the run too.

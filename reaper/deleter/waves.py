@@ -140,9 +140,15 @@ class Deleter:
         return verdicts
 
     def _flush(self) -> None:
-        if verdicts := self._take_filling():
-            self._ready.append(verdicts)
-            self._start_waves()
+        verdicts = self._take_filling()
+        for trashes in (False, True):
+            if some := [verdict for verdict in verdicts if self._trashes(verdict) == trashes]:
+                self._ready.append(some)
+                self._start_waves()
+
+    def _trashes(self, verdict: Verdict) -> bool:
+        """A run that is one file always goes by way of the trash, if only for a moment."""
+        return bool(self._shared.root.trash_for) or verdict.run.place.is_file
 
     def _start_waves(self) -> None:
         """A bucket throttles each prefix apart, so no folder should be without deletes. Its next
@@ -164,7 +170,7 @@ class Deleter:
         objects = sum(verdict.run.objects for verdict in verdicts)
         wave = _Progress(_first_folder(verdicts), len(verdicts), objects)
         shared = replace(self._shared, advance=partial(self._advanced, wave))
-        kind = shared.trash.trashing if shared.root.trash_for else Wave
+        kind = shared.trash.trashing if self._trashes(verdicts[0]) else Wave
         task = self._tasks.create_task(self._run(verdicts, partial(kind, shared, verdicts)))
         task.add_done_callback(partial(self._ended, wave))
         self._running.append(wave)

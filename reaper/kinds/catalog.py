@@ -17,7 +17,7 @@ SHIPPED = {
 }
 # These take what no table claims. scanner/ has a file for each.
 IDLE, LOOSE = BY_AGE = "idle", "loose"
-BUILT_IN = (*SHIPPED, IDLE)
+BUILT_IN = (*SHIPPED, *BY_AGE)
 _CONTEXT = re.compile(
     "|".join(str(k.path) for some in SHIPPED.values() for k in some if k.is_context), re.ASCII
 )

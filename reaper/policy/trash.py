@@ -43,6 +43,12 @@ def still_emptied(verdict: Verdict, place: Run, now: float, *, shares_keys: bool
     return verdict.because("paused") if place.paused else verdict
 
 
+def unless_rewritten(verdict: Verdict, size: int, mtime: float | None) -> Verdict:
+    """On a run that is one file, once it has been renamed."""
+    is_same = size == verdict.run.bytes and (mtime or 0) <= verdict.run.newest
+    return verdict if is_same else verdict.because("changed", "it changed after the scan")
+
+
 def not_yet_due(verdict: Verdict, until: float) -> Verdict:
     return verdict.because("not_expired", f"it stays in the trash until {format_time(until)}")
 

@@ -44,6 +44,7 @@ class Leftovers:
         """Note what is directly in a directory above runs."""
         if tally.data_objects:
             self.with_files.append(folder)
+        self.trash += tally.trashed_files
         paths = (entry.key[len(folder) :].partition("/") for entry in tally.markers)
         self.reserved += {f"{folder}{name}/" for name, slash, _ in paths if slash}
         self.unreadable(folder, tally.doubt)

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 
 from reaper.kinds.signs import NO_SIGNS, SignReader, Signs
 from reaper.model.names import (
+    EMPTYING,
     MANIFEST,
     RESTORED,
     TEMPORARY,
     TRASH,
+    TRASHED,
     is_claim,
     is_pause,
     is_pin,
@@ -45,6 +47,7 @@ class Tally:
     uploads: tuple[Entry, ...] = ()
     doubt: str | None = None
     trash: str | None = None  # a key in it that lies in the trash of some root
+    trashed_files: list[str] = field(default_factory=list)  # runs that were one file
     partial: bool = False
     uid: int | None = None
     by_uid: tuple[tuple[int, int, int], ...] = ()  # on disk: a uid, and its space and files
@@ -119,6 +122,9 @@ class Tally:
                     markers.append(entries.row(index))
                 if any(name.startswith(TRASH[:-1]) for name in names[:-1]):
                     self.trash = key
+                elif names[-1].startswith((TRASHED, EMPTYING)) and names[-1].endswith("-file"):
+                    self.trash = key
+                    self.trashed_files.append(key)
                 if path == MANIFEST:
                     self.signs = {**self.signs, MANIFEST: MANIFEST}
             if counts_for_age:

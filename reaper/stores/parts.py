@@ -110,7 +110,8 @@ class CanRename(Store):
 
     @abstractmethod
     async def rename(self, folders: Mapping[str, str], guard: Guard) -> dict[str, str]:
-        """Rename folders, and say why for each that keeps its name."""
+        """Rename folders or regular files, and say why for each that keeps its name. A file
+        replaces no user's, and counts as read when it gets a name that is not Reaper's own."""
 
 
 class IsFilesystem(HasFolders):

@@ -10,6 +10,7 @@ from reaper.config.settings import Root
 from reaper.deleter.fallback_notices import spare_notices
 from reaper.deleter.waves import Deleter, Job
 from reaper.errors import Doubt, ReaperError, StoreError
+from reaper.kinds.catalog import LOOSE
 from reaper.layouts.template import Layout
 from reaper.markers.notice import current_notices
 from reaper.model.names import NOTICES, TRASH
@@ -86,6 +87,8 @@ class Contents:
 
 def _as_run(run: TrashedRun, layout: Layout) -> Run:
     """With its labels, unless it went under another layout."""
+    if run.is_file:
+        return run.as_run(layout.place_of_file(run.path, LOOSE))
     place = layout.place(run.path.split("/"))
     return run.as_run(place if place and place.context == run.context else None)
 

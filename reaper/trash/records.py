@@ -22,6 +22,7 @@ from reaper.util.units import format_time, parse_time
 from reaper.util.urls import join
 
 AT_ONCE = 32
+FILE = "-file"  # ends the id of a run that is one file
 PUBLIC = ".public"  # ends the copy of a private record that leaves out the private names
 
 
@@ -47,6 +48,15 @@ class TrashedRun:
         return self.path + "/"
 
     @property
+    def is_file(self) -> bool:
+        return self.id.endswith(FILE)
+
+    @property
+    def key(self) -> str:
+        """Its folder, or the file that it is."""
+        return self.path if self.is_file else self.folder
+
+    @property
     def parent(self) -> str:
         return self.path[: self.path.rfind("/") + 1]
 
@@ -62,7 +72,7 @@ class TrashedRun:
 
     def as_run(self, place: Place | None = None) -> Run:
         return Run(
-            place or Place(self.path, self.context),
+            place or Place(self.path, self.context, is_file=self.is_file),
             self.newest,
             self.objects,
             self.bytes,

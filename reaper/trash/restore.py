@@ -1,7 +1,7 @@
 """Finds where a run can be restored from, and has it restored."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -122,6 +122,8 @@ class _Restorer:
                 home is place and await trash.is_back(run)
             ):
                 return trash, run
+        if home is place and await _is_a_file(place):
+            raise RestoreError("it is not in the trash: it is there now")
         below = Examples()
         for one in await finder.below(place):
             below.add(one.url.removeprefix(place.url).lstrip("/"))
@@ -142,3 +144,10 @@ class _Restorer:
             closed = ", ".join(finder.closed(place))
             raise RestoreError(f"{error}{closed and '. You may not list '}{closed}") from None
         return trash_of(root), run
+
+
+async def _is_a_file(place: Store) -> bool:
+    with suppress(Doubt):
+        for parent in place.above()[:1]:
+            return bool((await parent.files([place.prefix[len(parent.prefix) : -1]])).keys)
+    return False

@@ -92,12 +92,12 @@ class Emptying(Wave, ABC):
     async def _five_steps(self, spool: Spool) -> None:
         await self._announce()
         await self._spare_protected()
-        await self._empty(spool)
+        await self._empty()
         if self._due.record.is_own:
             await self._update_record()
 
     @abstractmethod
-    async def _empty(self, spool: Spool) -> None:
+    async def _empty(self) -> None:
         """Settle each pending run."""
 
     def _pending(self) -> list[TrashedRun]:

@@ -13,6 +13,7 @@ from tests.safety import soak
 from tests.safety.simulation.schedule import Broken, play
 from tests.safety.simulation.trash import TrashSchedule
 from tests.safety.simulation.trash_by_name import ByNameSchedule
+from tests.safety.simulation.trash_files import FileSchedule
 from tests.safety.test_simulation import no_intent
 
 HAPPENINGS = (
@@ -41,6 +42,13 @@ def test_no_schedule_with_runs_that_people_name_breaks_the_promise():
     counts = play(seeds, ByNameSchedule)
     for what in ("emptied early", "emptied early by its owner", "restored elsewhere"):
         assert counts[what] >= len(seeds) / 100, counts
+
+
+def test_no_schedule_with_runs_that_are_one_file_breaks_the_promise():
+    seeds = range(soak.amount(100, 2000))
+    counts = play(seeds, FileSchedule)
+    for what in ("trashed expired", "deleted emptied", "restores granted"):
+        assert counts[what] >= len(seeds) / 20, counts
 
 
 async def nothing(*arguments):

@@ -3,10 +3,12 @@
 import errno
 import os
 import stat
+import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from . import times
 from .calls import LOCAL, Calls
@@ -14,7 +16,8 @@ from .cursor import Cursor, Top, split
 from .listing import SNAPSHOTS, absent
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
-_TAKEN = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR)
+_TAKEN = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.EISDIR)
+_RESERVED = ".reaper-"
 _HIDDEN = "/.reaper-gone"  # in the path of a run whose deletion has begun
 
 
@@ -91,17 +94,39 @@ def move_aside(descriptor: int, name: str) -> None:
         os.rename(name, aside, src_dir_fd=descriptor, dst_dir_fd=descriptor)
 
 
+def _rename_file(name: str, to: str, *, src_dir_fd: int, dst_dir_fd: int) -> None:
+    places: dict[str, Any] = {"src_dir_fd": src_dir_fd, "dst_dir_fd": dst_dir_fd}
+    if not stat.S_ISREG((status := os.lstat(name, dir_fd=src_dir_fd)).st_mode):
+        raise NotADirectoryError(errno.ENOTDIR, "it is no regular file")
+    if to.startswith(_RESERVED):
+        return os.rename(name, to, **places)
+    with suppress(PermissionError):  # then only its ctime shows that it is wanted
+        now = time.time_ns(), status.st_mtime_ns
+        os.utime(name, ns=now, dir_fd=src_dir_fd, follow_symlinks=False)
+    # A rename would replace a file that has just been made, and NFS has no flag against that.
+    os.link(name, to, follow_symlinks=False, **places)
+    try:
+        with suppress(FileNotFoundError):
+            os.unlink(name, dir_fd=src_dir_fd)
+    except PermissionError:
+        os.unlink(to, dir_fd=dst_dir_fd)
+        raise
+    return None
+
+
 def rename(top: Top, pairs: Sequence[tuple[str, str]], distrusts_users: bool) -> dict[str, str]:
     failed = {}
     with Cursor(top) as cursor:
         for folder, to in pairs:
-            (parent, name), (new_parent, new_name) = split(folder[:-1]), split(to[:-1])
+            parent, name = split(folder.removesuffix("/"))
+            new_parent, new_name = split(to.removesuffix("/"))
             try:
-                cursor.open(folder)  # a link in its place is refused here
+                cursor.open(split(folder)[0])  # a link in a folder's place is refused here
+                work = os.rename if folder.endswith("/") else _rename_file
                 source = os.dup(cursor.open(parent))
                 try:
                     target = cursor.open(new_parent)
-                    move = partial(os.rename, name, new_name, src_dir_fd=source, dst_dir_fd=target)
+                    move = partial(work, name, new_name, src_dir_fd=source, dst_dir_fd=target)
                     try:
                         move()
                     except OSError as error:

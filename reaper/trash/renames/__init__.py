@@ -62,8 +62,8 @@ class Renames(Trash):
 
         async def look(parent: str) -> None:
             try:
-                folders = (await self.store.inside(parent).level(TRASHED)).folders
-                seen.update(parent + folder for folder in folders)
+                files, folders = await self.store.inside(parent).level(TRASHED)
+                seen.update(parent + key for key in (*files.keys, *folders))
             except Doubt as error:
                 closed.update([parent] if isinstance(error, Denied) else [])
 
@@ -88,16 +88,22 @@ class Renames(Trash):
 
     async def holds(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
         for start in (TRASHED, EMPTYING):  # in the order in which a run takes these names
-            if await self.store.inside(hidden(run, start)).exists():
+            if await self._exists(hidden(run, start)):
                 return True
         return False
 
+    async def _exists(self, key: str) -> bool:
+        folder, slash, name = key.rpartition("/")
+        view = self.store.inside(folder + slash)
+        return await view.exists() and (not name or bool((await view.files([name])).keys))
+
     async def lying_at(self, name: str) -> list[TrashedRun]:
         if self._lying is None:
-            folders, self._lying = [], defaultdict(list)
+            folders, self._lying = list[str](), defaultdict(list)
             with suppress(Denied):
                 for start in (TRASHED, EMPTYING):
-                    folders += (await self.store.level(start)).folders
+                    listing = await self.store.level(start)
+                    folders += (*listing.files.keys, *listing.folders)
             for run in filter(None, map(read_name, folders)):
                 self._lying[run.name].append(run)
         runs = [replace(run, path=name) for run in self._lying.get(shortened(name), ())]
@@ -121,11 +127,12 @@ class Renames(Trash):
         return EmptyFolders(shared, due, name)
 
     async def is_back(self, run: TrashedRun) -> bool:
-        is_hidden = await self.store.inside(hidden(run)).exists()
-        return not is_hidden and await is_stamped(self.store.inside(run.folder), run)
+        if run.is_file or await self._exists(hidden(run)):
+            return False
+        return await is_stamped(self.store.inside(run.folder), run)
 
     async def restore(self, run: TrashedRun, home: Store) -> None:
-        if await self.store.inside(hidden(run, EMPTYING)).exists():
+        if await self._exists(hidden(run, EMPTYING)):
             raise RestoreError("it is being emptied from the trash, and is no longer whole")
         await rename_back(self.store, run, home)
 

@@ -39,4 +39,4 @@ async def with_trashed_links(scanner: Scanner, due: Sequence[Due]) -> list[Due]:
 def _by_hidden_path(due: Due) -> dict[str, Verdict]:
     """Several runs in the trash may have had one path."""
     runs = {run.path: run for run in due.record.runs}
-    return {hidden(runs[verdict.run.path])[:-1]: verdict for verdict in due.verdicts}
+    return {hidden(runs[verdict.run.path]).removesuffix("/"): verdict for verdict in due.verdicts}

@@ -35,6 +35,8 @@ async def rename_back(root: CanRename, run: TrashedRun, home: Store) -> None:
         raise RestoreError(f"{home.above()[0].url} does not exist. Make it first")
     if await _is_taken(near, target):
         raise RestoreError(TAKEN if home.prefix == root.prefix + run.folder else TO_TAKEN)
+    if run.is_file:
+        return await _rename_file_back(root, run, home, near)
     require_all(run, await _count_files(near.inside(source)), "Files were removed from the trash")
     # A read-only directory or a full quota takes no marker. Then the rename's ctime dates it.
     with suppress(Denied, NoRoom):
@@ -57,6 +59,20 @@ async def rename_back(root: CanRename, run: TrashedRun, home: Store) -> None:
     await require_no_notice(root, run, home)
     if not await home.exists() or await _count_files(home) < run.files:
         raise RestoreError("a sweep took it at the same moment. `reaper trash` shows if it is left")
+    return None
+
+
+async def _rename_file_back(root: Store, run: TrashedRun, home: Store, near: CanRename) -> None:
+    """It can hold no marker, and needs none: the rename dates it, and it is never half there."""
+    source = (root.prefix + hidden(run)).removeprefix(near.prefix)
+    target = home.prefix[:-1].removeprefix(near.prefix)
+    await require_no_notice(root, run, home)
+    if refused := await near.rename({source: target}, lambda: None):
+        why = who_can(root.inside(run.parent)) or who_can(home.above()[0])
+        raise RestoreError(refused[source] + why)
+    await require_no_notice(root, run, home)
+    if not (await near.files([target])).keys:
+        raise RestoreError("it has just left the trash")
 
 
 def who_can(parent: Store) -> str:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from reaper.deleter.hiding import count
 from reaper.model.names import EMPTYING, TRASHED
 from reaper.model.totals import Examples
-from reaper.scanner.recount import Recount
 from reaper.stores.base import Store
 from reaper.trash.records import Record, TrashedRun
 from reaper.trash.renames.names import hidden, read_name
@@ -28,11 +28,11 @@ async def follow(
 ) -> list[str]:
     """Record anew the runs that have moved with a directory above them. Returns notes."""
     rows = {run.id: run for run in left}
-    await root.walk(folders, sink := Recount(folders, None))
+    tallies = await count(root, folders)
     moved: dict[str, list[TrashedRun]] = defaultdict(list)
     lost, size = Examples(), 0
     for folder in folders:
-        tally, seen = sink.tally(folder), read_name(folder)
+        tally, seen = tallies[folder], read_name(folder)
         if seen and (row := rows.pop(seen.id, None)):
             run = replace(row, path=seen.parent + row.name, context="")
             # Neither a copy of the run, nor something else that was given its name.
@@ -41,19 +41,19 @@ async def follow(
                 moved[row.record].append(run)
                 continue
         if tally.exists or tally.doubt:
-            lost.add(folder[:-1])
+            lost.add(folder.removesuffix("/"))
             size += tally.bytes
     for runs in moved.values() if mend else ():
         name = f"{runs[0].record.partition('-moved')[0]}-moved{uuid.uuid4().hex[:10]}"
         await write_record(root, [replace(run, record=name) for run in runs], lambda: None)
     notes = []
     if moved and not mend:
-        count = plural(sum(map(len, moved.values())), "run")
-        notes.append(f"{count} in the trash moved with a directory. The next sweep records where.")
+        some = plural(sum(map(len, moved.values())), "run")
+        notes.append(f"{some} in the trash moved with a directory. The next sweep records where.")
     if lost.count:
         notes.append(
             f"No record of this root names {plural(lost.count, 'trashed run')} "
             f"({format_size(size)}), which its sweeps therefore never empty: {lost}. "
-            "Use `reaper restore RUN` or `reaper trash RUN --empty`, or remove such a folder."
+            "Use `reaper restore RUN` or `reaper trash RUN --empty`, or remove it by hand."
         )
     return notes

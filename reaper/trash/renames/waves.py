@@ -3,40 +3,61 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from reaper.deleter.context import DeletionContext
 from reaper.deleter.empty_contexts import tidy_up
 from reaper.deleter.erase import erase, find_obstacles
 from reaper.deleter.fallback_notices import new_spare_store
-from reaper.deleter.hiding import check_hidden, hide
+from reaper.deleter.hiding import check_hidden, count, hide, put_back
+from reaper.deleter.ledger import Ledger
 from reaper.deleter.spool import Spool
 from reaper.errors import NoRoom
 from reaper.model.names import EMPTYING
 from reaper.model.verdicts import Verdict
-from reaper.policy.trash import left_trash, still_emptied
+from reaper.policy.trash import left_trash, still_emptied, unless_rewritten
+from reaper.stores.base import Guard
 from reaper.stores.entries import Entry
 from reaper.stores.parts import CanRename
 from reaper.trash.records import Record, TrashedRun
 from reaper.trash.renames.names import hidden, with_new_id
 from reaper.trash.renames.privacy import write_record
 from reaper.trash.renames.restoring import who_can
-from reaper.trash.waves import Emptying, Trashing
+from reaper.trash.waves import Emptying, Trashing, unless_protected
 
 
 class RenameAway(Trashing):
     async def _delete(self, spool: Spool, folders: dict[str, str]) -> None:
         """A rename leaves nothing to finish, so the notice needs no second state."""
         ledger, guard = self._ledger, self._lease.check
-        runs = [with_new_id(run) for run in self._rows()]
+        files = {path for path, verdict in ledger.pending.items() if verdict.run.place.is_file}
+        runs = [with_new_id(run, is_file=run.path in files) for run in self._rows()]
         try:
             await write_record(self._store, runs, guard)
         except NoRoom:
             spare = new_spare_store(self._store)
             await Record(self._notice.name, runs, spare=spare).write(self._store, guard)
         ledger.begin()
-        homes = await hide(self._scanner, {run.folder: hidden(run) for run in runs}, ledger, guard)
-        if self._lease.is_unseen:
-            await check_hidden(self._shared, self._notice, homes, ledger, guard)
+        homes = await hide(self._scanner, {run.key: hidden(run) for run in runs}, ledger, guard)
+        stays = bool(self._shared.root.trash_for)
+        if self._lease.is_unseen or not stays:
+            inside = {folder: home for folder, home in homes.items() if folder not in files}
+            await check_hidden(self._shared, self._notice, inside, ledger, guard)
+            await self._check_files({path: homes[path] for path in files & homes.keys()})
+        if not stays:
+            await destroy(self._shared, [run for run in runs if run.key in homes], ledger, guard)
         for path in list(ledger.pending):
             ledger.settle(path, "trashed")
+
+    async def _check_files(self, homes: dict[str, str]) -> None:
+        """As `check_hidden` does for folders. A file's pin lies beside the name that it had."""
+        ledger, verdicts = self._ledger, [self._ledger.pending[path] for path in sorted(homes)]
+        tallies = await count(self._store, list(homes.values()))
+        for fresh in await unless_protected(self._scanner, verdicts, shares_keys=False):
+            tally = tallies[home := homes[fresh.run.path]]
+            fresh = (
+                unless_rewritten(fresh, tally.bytes, tally.newest_data) if tally.exists else fresh
+            )
+            if not fresh.deletes:
+                await put_back(self._scanner, home, fresh, ledger, self._lease.check)
 
     async def _leave_notice(self) -> None:
         """It stays as it is, since a rename may still be on its way."""
@@ -44,40 +65,23 @@ class RenameAway(Trashing):
 
 class EmptyFolders(Emptying):
     shares_keys = False
-    _store: CanRename
 
     async def _announce(self) -> None:
         """An owner may not write among the notices. Of two renames only one succeeds anyway."""
         if self._due.record.is_own:
             await super()._announce()
 
-    async def _empty(self, spool: Spool) -> None:
-        store, ledger, guard = self._store, self._ledger, self._lease.check
+    async def _empty(self) -> None:
+        ledger, guard = self._ledger, self._lease.check
         await self._look_inside()
-        # From this rename on, no restore can take the run.
-        last_names = {hidden(run): hidden(run, EMPTYING) for run in self._pending()}
-        refused = await store.rename(last_names, guard)
-        tallies = await self._scanner.count(list(last_names.values()), spool.add)
-        for run in self._pending():
-            tally, why = tallies[hidden(run, EMPTYING)], refused.get(hidden(run))
-            if why := tally.doubt or (why and why + who_can(store.inside(run.parent))):
-                ledger.settle(run.path, "failed", why)
-            elif not tally.exists:
-                ledger.keep(left_trash(ledger.pending[run.path]))
-        homes = {hidden(run, EMPTYING): hidden(run, EMPTYING) for run in self._pending()}
-        failed = await erase(store, spool, homes, guard, self._shared.advance)
-        left = await self._scanner.count(list(homes))
-        for run in self._pending():
-            why = failed.get(home := hidden(run, EMPTYING)) or left[home].doubt
-            why = why or ("some of its files are still there" if left[home].exists else None)
-            ledger.settle(run.path, "failed" if why else "deleted", why)
+        await destroy(self._shared, self._pending(), ledger, guard)
         await tidy_up(self._shared, [r for r in ledger.results if r.outcome == "deleted"], guard)
 
     async def _look_inside(self) -> None:
         """Drop the runs that could go only in part, or that something in them keeps."""
         ledger, folders = self._ledger, [hidden(run) for run in self._pending()]
         with Spool() as spool:
-            tallies = await self._scanner.count(folders, spool.add)
+            tallies = await count(self._store, folders, spool.add)
             obstacles = await find_obstacles(self._store, spool, set(folders))
         for run in self._pending():
             tally = tallies[hidden(run)]
@@ -95,3 +99,29 @@ class EmptyFolders(Emptying):
         inside = replace(verdict.run, newest=run.newest, newest_write=None)
         protections.put_on(inside, await protections.of_markers(markers))
         return still_emptied(verdict, inside, self._store.clock.now(), shares_keys=True)
+
+
+async def destroy(
+    shared: DeletionContext, runs: list[TrashedRun], ledger: Ledger, guard: Guard
+) -> None:
+    """Delete for good those of these runs that are pending, and settle each."""
+    store = shared.scanner.store
+    assert isinstance(store, CanRename)
+    last = {run: hidden(run, EMPTYING) for run in runs if run.path in ledger.pending}
+    # From this rename on, no restore can take the run.
+    refused = await store.rename({hidden(run): home for run, home in last.items()}, guard)
+    with Spool() as spool:
+        tallies = await count(store, list(last.values()), spool.add)
+        for run, home in last.items():
+            why = refused.get(hidden(run))
+            if why := tallies[home].doubt or (why and why + who_can(store.inside(run.parent))):
+                ledger.settle(run.path, "failed", why)
+            elif not tallies[home].exists:
+                ledger.keep(left_trash(ledger.pending[run.path]))
+        last = {run: home for run, home in last.items() if run.path in ledger.pending}
+        failed = await erase(store, spool, {h: h for h in last.values()}, guard, shared.advance)
+    left = await count(store, list(last.values()))
+    for run, home in last.items():
+        why = failed.get(home) or left[home].doubt
+        why = why or ("some of its files are still there" if left[home].exists else None)
+        ledger.settle(run.path, "failed" if why else "deleted", why)

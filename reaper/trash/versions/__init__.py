@@ -1,6 +1,5 @@
 """The trash on a bucket: the versions that its deletes leave, and a list of which they are."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace

@@ -73,7 +73,7 @@ class DiscardVersions(Emptying):
         except Denied as error:
             raise StoreError(f"{error}. On a bucket, only who may sweep can empty a run") from None
 
-    async def _empty(self, spool: Spool) -> None:
+    async def _empty(self) -> None:
         if not (runs := self._pending()):
             return
         inventory = await read_inventory(self._store, self._due.record.name)

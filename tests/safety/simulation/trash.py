@@ -126,23 +126,27 @@ class TrashReferee(Referee):
 class TrashSchedule(Schedule):
     on_disk = 0.4  # the share of such schedules
     referee_class = TrashReferee
+    names = ("a/r", "a/s")
 
     def __init__(self, seed: int) -> None:
         random = self._random = Random(seed)
         like_disk = random.random() < self.on_disk
         bucket = Bucket(random, like_disk=True) if like_disk else VersionedBucket(random)
         self._pace = random.choice((0.05, 0.05, 2, 10))
-        self._runs = ["a/r", "a/s"][: random.choice((1, 1, 2))]
+        self._runs = list(self.names)[: random.choice((1, 1, 2))]
         bucket.fill({f"{ROOT}a/r-2/{name}": b"" for name in ("c", ".reaper-keep")}, 30 * DAY)
         lasting = set(bucket.blobs)
         for run in self._runs:
-            bucket.fill(run_files(ROOT + run, chunks=random.randint(1, 3)), 9 * DAY)
+            bucket.fill(self._files_of(run), 9 * DAY)
         World.__init__(self, f"seed {seed}", bucket, self._runs, lasting)
         self.referee = bucket.witness = self.referee_class(bucket, self._runs, lasting)
         if not like_disk:
             bucket.fill({f"{ROOT}a/r/{EARLIER}": b"chunk"}, 10 * DAY)
             bucket.change(Process("owner"), next(bucket.serials), f"{ROOT}a/r/{EARLIER}", None)
         self._wanted: set[str] = set()
+
+    def _files_of(self, run: str) -> dict[str, bytes]:
+        return run_files(ROOT + run, chunks=self._random.randint(1, 3))
 
     async def sweeper(self) -> None:
         process = current_process()
