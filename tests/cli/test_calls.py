@@ -41,7 +41,7 @@ def test_the_shell_completes_commands_and_flags(cli):
         ("explain /elsewhere/c/r -c reaper.toml", "is not under"),
         ("audit", "there is no audit log"),
         ("audit --outcome removed", "unknown outcome"),
-        ("report -c reaper.toml --html r.html --price 0,02", "is not a price"),
+        ("report -c reaper.toml --html r.html --price 1,500", "is not a price"),
     ],
 )
 def test_a_wrong_call_touches_nothing_and_says_why(
