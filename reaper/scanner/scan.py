@@ -14,6 +14,7 @@ from reaper.model.runs import Manifest, Place, Protection, Run
 from reaper.scanner.batches import STRIPES
 from reaper.scanner.cache import Cache
 from reaper.scanner.describe import Describer
+from reaper.scanner.hints import Hints
 from reaper.scanner.idle import Idle
 from reaper.scanner.loose import tally_files
 from reaper.scanner.manifests import ManifestReader
@@ -41,7 +42,7 @@ class Scanner:
         # Whether to note the signs in a run, such as `.git`. Kinds are told by them.
         self.looks_into_runs = self.layout.recognises or root.kinds != DEFAULT_KINDS
         self.links = RootLinks(root, store)
-        self._root, self._evidence = root, evidence
+        self._root, self._evidence, self._cache = root, evidence, cache
         self._manifests = ManifestReader(store, cache)
 
     def protections(self) -> Protections:
@@ -100,6 +101,8 @@ class Scanner:
         def sorter(folders: list[str]) -> Sorter:
             sink = Sorter(layout, self.store, folders, looks_into_runs=self.looks_into_runs)
             sink.watch = self.watch
+            if is_kept and self.store.is_remote:
+                sink.hints = Hints(self.store, self._cache)
             return sink
 
         describer = self._describer(protections, outline.tallies, around, self._manifests.read)

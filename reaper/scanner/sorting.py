@@ -19,6 +19,7 @@ from reaper.kinds.wholes import WHOLES
 from reaper.layouts.template import MAX_DEPTH, Layout
 from reaper.layouts.walk import Step, place_of, step
 from reaper.model.runs import Place
+from reaper.scanner.hints import Hints
 from reaper.scanner.signs import AT_ONCE, ask_for, confirm, deeper_signs
 from reaper.scanner.tally import Tally, TallySink, is_pin_or_pause
 from reaper.stores.base import Store
@@ -41,6 +42,7 @@ class Sorter(TallySink):
     is_kept: Callable[[Place, Tally], Awaitable[bool]] | None = None
     # A directory is listed on until it shows a later write, since those above it need its age.
     recent = -math.inf
+    hints: Hints | None = None
 
     def __init__(
         self, layout: Layout, store: Store, folders: list[str], *, looks_into_runs: bool
@@ -92,6 +94,8 @@ class Sorter(TallySink):
         tally, keys, index = self.tally(folder), entries.keys, 0
         before, is_entered = tally.signs, self._steps.get(folder, Step.ENTER) is Step.ENTER
         tally.add(folder, entries)
+        if self.hints:
+            self.hints.see(folder, entries)
         if not self._looks_into_runs and folder.count("/") == self._layout.deepest:
             return
         while index < len(keys):  # once for each name directly in the folder
@@ -132,6 +136,8 @@ class Sorter(TallySink):
                 if outer != folder:
                     return True
                 break
+        if home == folder and folder not in self.tallies and await self._kept_by_hint(folder):
+            return False
         # Other layouts judge a context in one batch, and are too shallow to need this.
         may_wait = self._layout.anywhere and is_new and home == folder
         if may_wait and not any(map(names_context, folder.split("/")[:-2])):
@@ -140,6 +146,20 @@ class Sorter(TallySink):
                 self.tally(folder).partial = True  # should it turn out to be part of a run
                 return False
             self._asked_for += ASKED_FOR
+        return True
+
+    async def _kept_by_hint(self, folder: str) -> bool:
+        if not (self.hints and self.is_kept and (tally := await self.hints.recall(folder))):
+            return False
+        names = folder.split("/")[:-1]
+        if (
+            tally.newest_file <= self.recent
+            or step(self._layout, names, tally.signs) is not Step.RUN
+        ):
+            return False
+        if not await self.is_kept(place_of(self._layout, names, tally.signs), tally):
+            return False
+        self.tallies[folder], self._steps[folder] = tally, Step.RUN
         return True
 
     async def _has_enough_of(self, folder: str) -> bool:

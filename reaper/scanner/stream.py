@@ -92,6 +92,9 @@ class Stream:
         self.summary.too_deep_for_auto = self.summary.too_deep_for_auto or sink.too_deep_for_auto
         found = Selection(self.layout, sink.tallies, sink.postponed, folders)
         runs = await describer.describe_all(found.runs, sink.tallies)
+        for run, (place, tally) in zip(runs, found.runs, strict=True):
+            if sink.hints and is_kept and not run.doubt and is_kept(run):
+                sink.hints.remember(place.folder, tally)
         hasty = [r for r in runs if not (r.measured or r.doubt or (is_kept and is_kept(r)))]
         runs = await self.measure(runs, hasty)
         untracked = await _untracked(describer, runs, sink.tallies)

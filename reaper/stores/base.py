@@ -71,6 +71,11 @@ class Store(ABC):
         view.prefix += folder
         return view
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether each file that is looked at costs a round trip, and not just each page."""
+        return False
+
     async def connect(self) -> None:  # noqa: B027
         """Find credentials and open connections."""
 
@@ -119,6 +124,12 @@ class Store(ABC):
     async def walk_afresh(self, prefixes: Sequence[str], sink: Sink) -> None:
         """`walk`, past every cache between here and the server. For the look before a deletion."""
         await self.walk(prefixes, sink)
+
+    async def glance(  # noqa: B027
+        self, folder: str, keys: Sequence[str], listed_at: float, sink: Sink
+    ) -> None:
+        """Where it `is_remote`: give `sink` the folder itself and just these files, as a walk
+        would. It gives nothing if a name directly in the folder has changed since `listed_at`."""
 
     @abstractmethod
     async def read(self, key: str, limit: int) -> bytes | None:

@@ -117,8 +117,6 @@ class CanRename(Store):
 class IsFilesystem(HasFolders):
     """It has a size, and each directory has rights of its own."""
 
-    own_uid: int  # of this process's files, as its latest write showed. NFS may squash a uid
-
     @abstractmethod
     def disk_usage(self) -> Disk: ...
 

@@ -11,6 +11,8 @@ from reaper.errors import ReaperError
 from reaper.layouts.shards import Shard
 from reaper.scanner.cache import Cache
 from reaper.stores import open_store
+from reaper.stores.disk.mounts import read_mounts
+from reaper.stores.disk.presence import is_remote
 from reaper.util.logs import log
 from reaper.util.urls import canonical, contains, join, scheme_of
 
@@ -31,6 +33,8 @@ class CacheFile:
         # Nothing is written under a root by a dry run.
         self._usable = not any(contains(r.location, canonical(self._url)) for r in config.roots)
         self._exists = False
+        # There one hint can spare a million round trips.
+        self._is_remote = is_remote(root.location.rstrip("/") + "/", read_mounts())
 
     async def load(self, cache: Cache) -> None:
         if self._usable:
@@ -41,7 +45,7 @@ class CacheFile:
                         cache.load(data)
 
     async def save(self, cache: Cache, *, however_small: bool) -> None:
-        worth_it = however_small or self._exists or len(cache) >= WORTH_KEEPING
+        worth_it = however_small or self._exists or self._is_remote or len(cache) >= WORTH_KEEPING
         if self._usable and cache.changed and worth_it:
             with _only_logged():
                 async with open_store(self._url, self._options) as store:

@@ -1,5 +1,6 @@
 """`reaper audit`."""
 
+import glob
 import math
 import os
 import time
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from reaper.audit.search import History, Query
 
 SERVICE_CONFIG, SERVICE_LOG = "/etc/reaper/reaper.toml", "/var/lib/reaper/audit.jsonl"  # systemd/
+SAMPLES_LOG = "/var/log/reaper/audit.jsonl"  # where the files in config/ put it
 
 Since = Annotated[str | None, Option(metavar="TIME", help="From then on: 7d, monday or a date.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Up to then.")]
@@ -127,9 +129,10 @@ def _own_or_service_log(own: str, config_file: str | None) -> str:
         return SERVICE_LOG
     if os.environ.get("XDG_STATE_HOME"):
         return own
+    logs = [log for log in (SERVICE_LOG, SAMPLES_LOG) if glob.glob(log + "*")] or [SERVICE_LOG]
     if not os.path.isfile(own) or not os.path.getsize(own):
-        return SERVICE_LOG
-    complain(f"this is your own log. For the service's, add --audit-log {SERVICE_LOG}")
+        return logs[-1]
+    complain(f"this is your own log. For the service's, add --audit-log {logs[-1]}")
     return own
 
 

@@ -8,11 +8,14 @@ from functools import partial
 
 from reaper.config.settings import Root
 from reaper.evidence.links.index import LinkIndex
-from reaper.evidence.links.search import LinkSearch, Names, patiently
+from reaper.evidence.links.search import LinkSearch, Names, Stamps, patiently
 from reaper.model.links import Link
 from reaper.model.names import RESERVED, TRASHED
 from reaper.model.runs import Run
 from reaper.stores.base import Store
+from reaper.stores.disk.store import DiskStore
+from reaper.stores.disk.symlinks import Contents
+from reaper.stores.disk.workers import Workers
 from reaper.util.tasks import Latest, in_parts
 
 SLOW_SECONDS = 1.0
@@ -32,6 +35,8 @@ class RootSearch(LinkSearch):
         self._named: tuple[str, ...] = ()
         if store and root.max_requests_per_second:
             self.batch = store.batch_size
+        if store and store.is_remote:
+            self.at_once, self.fewest = store.limiter.at_once, 1
 
     def _start(self) -> tuple[list[Link], Names]:
         top, named = self._root.location.rstrip("/") + "/", []
@@ -50,6 +55,11 @@ class RootSearch(LinkSearch):
 
     def is_named(self, path: str) -> bool:
         return f"{path}/".startswith(self._named)
+
+    async def _read(self, workers: Workers, stamps: Stamps) -> list[Contents | int | None]:
+        if isinstance(self._store, DiskStore) and self._store.is_remote:
+            return await self._store.read_links(stamps)
+        return await super()._read(workers, stamps)
 
     async def _pace(self, directories: int) -> None:
         if self._store and self._root.max_requests_per_second:

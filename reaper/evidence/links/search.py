@@ -15,7 +15,9 @@ from reaper.evidence.chains import CannotFollow, Chain, LocalRoot
 from reaper.evidence.links.index import LinkIndex
 from reaper.evidence.references.sources import on_disk
 from reaper.model.links import Link
-from reaper.stores.disk.symlinks import NOTHING, Contents, read_links
+from reaper.stores.disk.mounts import Mount, read_mounts
+from reaper.stores.disk.presence import is_remote
+from reaper.stores.disk.symlinks import NOTHING, Contents, Stamp, read_links
 from reaper.stores.disk.workers import Workers
 from reaper.stores.limiter import TIMEOUT
 from reaper.util.tasks import each, in_parts
@@ -24,11 +26,11 @@ T = TypeVar("T")
 
 MOST_REMEMBERED = 100_000  # directories without links. Each look lists the others again
 _BATCH = 1000  # directories or links, so that the timeout is for a mount that hangs
-_AT_ONCE = 8
 _SMALL_SECONDS = 0.1  # after which worker processes pay for their start
 _CLOSED = (errno.EACCES, errno.EPERM, errno.ENAMETOOLONG)
 
 Names = dict[str, str]  # for each real path of a directory, the path by which a reader comes to it
+Stamps = list[tuple[str, Stamp]]
 
 
 class _Followed(NamedTuple):
@@ -39,12 +41,13 @@ class _Followed(NamedTuple):
 
 
 class LinkSearch(ABC):
-    batch = _BATCH
+    batch, at_once, fewest = _BATCH, 8, 16  # directories in a call, and calls
 
     def __init__(self, root: Root) -> None:
         self._root, self._layout = root, root.make_layout()
         self.known: dict[str, Contents] = {}  # by real path. An unchanged one keeps its object
         self._disk = LocalRoot(root.location)
+        self._mounts: list[Mount] = []
         self._followed: dict[str, _Followed] = {}  # by real path
         self._on_the_way: set[tuple[str, str]] = set()  # links, with their destinations
         self._no_links: set[str] = set()  # what else was on the way
@@ -63,6 +66,10 @@ class LinkSearch(ABC):
     async def _pace(self, directories: int) -> None:  # noqa: B027
         """Wait until so many may be listed."""
 
+    async def _read(self, workers: Workers, stamps: Stamps) -> list[Contents | int | None]:
+        afresh = any(stamp and is_remote(path + "/", self._mounts) for path, stamp in stamps)
+        return await asyncio.wait_for(workers.run(read_links, stamps, afresh), TIMEOUT)
+
     async def look(self) -> LinkIndex:
         """Raises Doubt."""
         await self._forget_if_turned()
@@ -79,15 +86,16 @@ class LinkSearch(ABC):
 
     async def _walk(self) -> list[Link]:
         links, starts = await patiently(self._start)
+        self._mounts = read_mounts()
         workers, waiting, began = Workers(), list(starts.items()), time.monotonic()
         try:
             while waiting:
                 # A thread waits for the interpreter's lock after each entry.
                 workers.large = time.monotonic() - began > _SMALL_SECONDS
-                size = min(self.batch, len(waiting) // _AT_ONCE + 16)
-                waiting, now = waiting[: -size * _AT_ONCE], waiting[-size * _AT_ONCE :]
+                size = min(self.batch, len(waiting) // self.at_once + self.fewest)
+                waiting, now = waiting[: -size * self.at_once], waiting[-size * self.at_once :]
                 visit = partial(self._visit, workers, starts)
-                for found, below in await each(visit, map(dict, in_parts(now, size)), _AT_ONCE):
+                for found, below in await each(visit, map(dict, in_parts(now, size)), self.at_once):
                     links += found
                     waiting += below.items()
         finally:
@@ -129,7 +137,7 @@ class LinkSearch(ABC):
         await self._pace(len(paths))
         stamps = [(path or "/", self.known.get(path, NOTHING)[0]) for path in paths]
         try:
-            answers = await asyncio.wait_for(workers.run(read_links, stamps), TIMEOUT)
+            answers = await self._read(workers, stamps)
         except OSError as error:
             why = error.strerror or f"no answer within {TIMEOUT:.0f} s"
             raise Doubt(

@@ -21,6 +21,7 @@ from reaper.stores.disk.files import regular_files
 from reaper.stores.disk.level import level
 from reaper.stores.disk.mounts import mount_of, read_mounts
 from reaper.stores.disk.pace import Pace, most_in_flight
+from reaper.stores.disk.symlinks import Contents, Stamp, read_links
 from reaper.stores.disk.walk import walk
 from reaper.stores.disk.workers import Workers
 from reaper.stores.entries import Entries, Listing, Sink
@@ -134,6 +135,20 @@ class DiskStore(CanRename, IsFilesystem):
 
     async def walk_afresh(self, prefixes: Sequence[str], sink: Sink) -> None:
         await self.walk(prefixes, sink, afresh=True)
+
+    async def glance(self, folder: str, keys: Sequence[str], listed_at: float, sink: Sink) -> None:
+        def look() -> os.stat_result:
+            with Cursor(self._top) as cursor:
+                return os.fstat(cursor.open(folder))
+
+        if (own := await self._in_thread(f"look at {folder}", look)).st_ctime < listed_at:
+            sink.add(Entries([folder], [0], [0], None, [0], [own.st_uid], "directory"))
+            await self._scan(sink, [split(key) for key in keys], afresh=False)
+
+    async def read_links(self, stamps: Sequence[tuple[str, Stamp]]) -> list[Contents | int | None]:
+        """`symlinks.read_links`, among this store's other reads."""
+        work = partial(read_links, stamps, self.is_remote)
+        return await self._in_thread(f"look for links in {stamps[0][0]}", work)
 
     async def _scan(
         self, sink: Sink, jobs: list[listing.Job], *, afresh: bool

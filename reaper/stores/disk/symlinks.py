@@ -4,8 +4,10 @@ import errno
 import os
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from . import times
+from .calls import lstat_afresh
 from .cursor import ONLY_LOOKING
 from .listing import SNAPSHOTS, is_snapshot
 
@@ -21,16 +23,20 @@ Contents = tuple[Stamp, dict[str, str], list[str]]
 NOTHING: Contents = ((), {}, [])
 
 
-def read_links(directories: Sequence[tuple[str, Stamp]]) -> list[Contents | int | None]:
+def read_links(
+    directories: Sequence[tuple[str, Stamp]], afresh: bool
+) -> list[Contents | int | None]:
     """For each: its contents, None if it still has its stamp, or the number of an error.
 
     Answers only the first few if they take long, so that a slow disk differs from a dead one.
+    `afresh` is for a filesystem whose client may not yet know of a change.
     """
     answers: list[Contents | int | None] = []
+    lstat = partial(lstat_afresh, dir_fd=-1) if afresh else os.lstat  # the paths are absolute
     deadline = time.monotonic() + _TURN_SECONDS
     for path, stamp in directories:
         try:
-            answers.append(None if stamp and stamp == _stamp(os.lstat(path)) else _read(path))
+            answers.append(None if stamp and stamp == _stamp(lstat(path)) else _read(path))
         except (FileNotFoundError, NotADirectoryError):
             answers.append(NOTHING)
         except OSError as error:
