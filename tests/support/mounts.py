@@ -62,5 +62,5 @@ def slowfs(backing: Path, point: Path, latency: float = 0.002, slots: int = 0) -
             yield (traffic := Traffic())
         finally:
             subprocess.run([require("fusermount3"), "-uz", point], check=True)
-        figures = re.findall(r"\d+", server.communicate()[0])
+        figures = re.findall(r"\d+", server.communicate(timeout=60)[0])
         traffic.round_trips, traffic.most_at_once = map(int, figures)
