@@ -6,7 +6,7 @@ from reaper.model.budgets import Budget
 from reaper.model.space import Disk
 from reaper.policy.budget import Account
 from reaper.stores.base import Store
-from reaper.stores.disk.mounts import mount_of, read_mounts
+from reaper.stores.disk.mounts import mount_at
 from reaper.stores.parts import IsFilesystem
 from reaper.util.units import format_duration
 
@@ -15,9 +15,9 @@ _RELATIME = "with relatime, a file's access time can be up to a day behind its l
 
 
 def check_reads(root: Root, checklist: Checklist) -> None:
-    if not root.count_reads:
+    if not root.counts_reads:
         return
-    mount = mount_of(root.location.rstrip("/") + "/", read_mounts())
+    mount = mount_at(root.location)
     ages = [age for rule in root.rules for age in (rule.older_than, rule.evict_after) if age]
     if mount is None:
         detail = "cannot read the mount's options. With noatime, no read would count"
@@ -25,7 +25,7 @@ def check_reads(root: Root, checklist: Checklist) -> None:
     elif mount.kind.startswith("nfs"):
         detail = "on NFS the server keeps access times. Make sure that it does not use noatime"
         checklist.add("reads", "warning", detail)
-    elif "noatime" in mount.options:
+    elif mount.has_noatime:
         detail = f"{mount.point[:-1] or '/'} is mounted with noatime, so no read keeps a run"
         checklist.add("reads", "warning", f"{detail}. Mount it with relatime")
     elif "relatime" not in mount.options:

@@ -15,7 +15,7 @@ from reaper.errors import ConfigError
 from reaper.kinds.catalog import BY_AGE, DEFAULT_KINDS, IDLE, LOOSE, parse_kinds
 from reaper.layouts.template import Layout
 from reaper.model.rules import Policy, Rule
-from reaper.stores.disk.mounts import mount_of, read_mounts
+from reaper.stores.disk.mounts import mount_at
 from reaper.util.schema import Count, Duration, Settings, fold
 from reaper.util.spare import state_directory
 from reaper.util.text import redact, remember_secrets
@@ -232,8 +232,8 @@ class Root(Policy):
                 raise ValueError(f'{the_kind} a field above the runs, as in "{{user}}/**"')
             if self.rules and self.trash_for is None:
                 raise ValueError(f'{the_kind} a way back. Add trash_for = "7d" (--trash-for)')
-            mount = mount_of(self.location.rstrip("/") + "/", read_mounts())
-            if self.count_reads is not False and mount and "noatime" in mount.options.split(","):
+            mount = mount_at(self.location)
+            if self.count_reads is not False and mount and mount.has_noatime:
                 raise ValueError(
                     f"{the_kind} to see reads, and {mount.point[:-1] or '/'} is mounted with "
                     "noatime. Mount it with relatime, or set count_reads = false to go by writes"

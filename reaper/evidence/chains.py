@@ -62,7 +62,7 @@ class LocalRoot:
     def needed_by(self, chain: Chain) -> set[str]:
         return set(filter(None, map(self.relative, (chain.end, *chain.passed))))
 
-    def holds(self, real: str) -> bool:
+    def contains(self, real: str) -> bool:
         """Whether a real path is the root or lies below it."""
         return f"{real}/".startswith(f"{self._path}/") or self._view.in_root(real) is not None
 

@@ -44,7 +44,7 @@ class RootSearch(LinkSearch):
             real = self._follow(tree, tree, is_named=True).end
             if inside := self._disk.relative(real):
                 named.append(f"{top}{inside}/")
-            elif top.startswith(real + "/") or self._disk.holds(real):
+            elif top.startswith(real + "/") or self._disk.contains(real):
                 named.append(top)
         self._named = tuple(named)
         starts = (path[:-1] for path in (*named, *(top + folder for folder in self._folders)))

@@ -32,14 +32,14 @@ class TreeSearch(LinkSearch):
                         f"linked_from: {tree} is empty, as if it were not mounted. Check the "
                         "mount. If it may be empty, put any file in it"
                     )
-            if not self._disk.holds(chain.end):
+            if not self._disk.contains(chain.end):
                 trees[chain.end] = tree.rstrip("/")
             if needs := self._disk.needed_by(chain):
                 links.append(Link(tree, "", needs, self._disk.relative(chain.end)))
         return links, trees
 
     def _enters(self, directory: str, name: str) -> bool:
-        return not name.startswith(RESERVED) and not self._disk.holds(f"{directory}/{name}")
+        return not name.startswith(RESERVED) and not self._disk.contains(f"{directory}/{name}")
 
     def is_named(self, path: str) -> bool:
         return True

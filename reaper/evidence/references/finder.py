@@ -1,6 +1,5 @@
 """Looks through a root for reference sets and repositories that nobody has named yet."""
 
-import asyncio
 import os
 import re
 from collections.abc import Callable, Container
@@ -19,11 +18,12 @@ from reaper.layouts.template import MAX_DEPTH
 from reaper.model.names import RESERVED
 from reaper.model.totals import Examples
 from reaper.stores.base import Store
-from reaper.stores.disk.mounts import mount_of, read_mounts
+from reaper.stores.disk.mounts import mount_at
 from reaper.stores.disk.rights import rights_on
 from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import is_clean
 from reaper.util.tasks import each
+from reaper.util.threads import in_thread
 from reaper.util.units import plural
 from reaper.util.urls import join
 
@@ -128,7 +128,7 @@ class Finder:
             data = await self._store.read(key, _START_BYTES) or b""
             if is_compressed(data):
                 whole = await self._store.read(key, MAX_BYTES) or b""
-                data = await asyncio.to_thread(decompress, whole)
+                data = await in_thread(decompress, whole)
         except StoreError as error:
             self.problems.append(str(error))
         except BadSet as problem:
@@ -143,10 +143,10 @@ class Finder:
 
 def _traceless_reads(store: Store) -> Callable[[int], bool]:
     """Says of a file's uid whether this process can read it and leave its access time alone."""
-    mount = mount_of("/" + store.prefix, read_mounts()) if isinstance(store, IsFilesystem) else None
+    mount = mount_at(store.url) if isinstance(store, IsFilesystem) else None
     if mount and mount.kind.startswith("nfs"):
         return lambda uid: False  # the server notes each read, whatever the client asks for
-    if not mount or "noatime" in mount.options:
+    if not mount or mount.has_noatime:
         return lambda uid: True
     rights = rights_on(mount.kind, os.geteuid())
     return lambda uid: rights.any_owner or uid == rights.uid

@@ -4,7 +4,6 @@ The library reads a temporary copy of the metadata. So it needs no credentials o
 any store that Reaper can read, and cannot write to the repository.
 """
 
-import asyncio
 import re
 import tempfile
 from collections.abc import Callable, Collection
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from reaper.evidence.references.limits import MAX_BYTES, MAX_SNAPSHOTS, BadSet, Targets
 from reaper.evidence.references.sources import File, Source, on_disk
 from reaper.util.tasks import each
+from reaper.util.threads import in_thread
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ async def read_history(source: Source, folder: str, earlier: frozenset[str]) -> 
         is_addition, targets = earlier <= covers, Targets()
         for snapshot, sizes in manifests.items():
             if sizes and not (is_addition and snapshot in earlier):
-                await copy.hold({key: File(folder + key, n, None) for key, n in sizes.items()})
+                await copy.swap_in({key: File(folder + key, n, None) for key, n in sizes.items()})
                 for url in await _library(partial(_locations, repository, snapshot)):
                     targets.add(url)
     return History(covers, targets.urls, is_addition)
@@ -90,7 +90,7 @@ async def _snapshots(source: Source, folder: str) -> list[File]:
 class _Copy:
     def __init__(self, source: Source, directory: Path) -> None:
         self._source, self._directory = source, directory
-        self._held: set[str] = set()
+        self._manifests: set[str] = set()
 
     async def fetch(self, files: dict[str, File]) -> None:
         def write(path: Path, data: bytes) -> None:
@@ -108,12 +108,12 @@ class _Copy:
 
         await each(fetch, files, _AT_ONCE)
 
-    async def hold(self, manifests: dict[str, File]) -> None:
+    async def swap_in(self, manifests: dict[str, File]) -> None:
         """These, in place of the last snapshot's, so that a long history takes no more room."""
-        for name in self._held - manifests.keys():
+        for name in self._manifests - manifests.keys():
             await on_disk((self._directory / name).unlink)
-        await self.fetch({name: manifests[name] for name in manifests.keys() - self._held})
-        self._held = set(manifests)
+        await self.fetch({name: manifests[name] for name in manifests.keys() - self._manifests})
+        self._manifests = set(manifests)
 
 
 async def _library(call: Callable[[], T]) -> T:
@@ -132,7 +132,7 @@ async def _library(call: Callable[[], T]) -> T:
                 "whole, and that Reaper's icechunk is as new as the one that wrote it."
             ) from None
 
-    return await asyncio.to_thread(guarded)
+    return await in_thread(guarded)
 
 
 def _load() -> Any:

@@ -15,8 +15,9 @@ from reaper.evidence.references.json_form import json_targets
 from reaper.evidence.references.limits import MAX_PATHS, BadSet, check_size
 from reaper.evidence.references.sources import File, Source, on_disk, open_source
 from reaper.evidence.references.spellings import RemoteRoot, local_paths
-from reaper.util.tasks import each
+from reaper.util.tasks import each, in_parts
 from reaper.util.text import redact
+from reaper.util.threads import in_thread
 from reaper.util.urls import join, scheme_of
 
 _SMALL_BYTES = 2 * 2**20
@@ -110,7 +111,7 @@ class ReferenceSets:
 
     async def _catch_up(self, source: Source, repository: File, earlier: _Known) -> _Known:
         history = await icechunk_form.read_history(source, repository.key, earlier.covers)
-        paths = await asyncio.to_thread(self._paths, history.targets)
+        paths = await in_thread(self._paths, history.targets)
         if history.is_addition:
             paths = tuple({*earlier.paths, *paths})
         return _Known(repository.version, paths, history.covers)
@@ -146,9 +147,9 @@ class ReferenceSets:
         for url, paths in found:
             inside: set[str] = set()
             # In batches, so that the timeout is for a mount that hangs and not for a large set.
-            for start in range(0, len(paths), 1000):
+            for some in in_parts(paths, 1000):
                 with _blaming(f"the reference set {url}"):
-                    inside |= await on_disk(partial(follow, paths[start : start + 1000]))
+                    inside |= await on_disk(partial(follow, some))
             followed.append((url, tuple(inside)))
         return followed
 

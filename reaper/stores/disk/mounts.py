@@ -21,6 +21,10 @@ class Mount(NamedTuple):
     options: str  # such as "rw,relatime"
     layers: tuple[str, ...] = ()  # of an overlay, spelled as they were to `mount`
 
+    @property
+    def has_noatime(self) -> bool:
+        return "noatime" in self.options.split(",")
+
     def shares_files_with(self, other: "Mount") -> bool:
         return not self.device.isdisjoint(other.device)
 
@@ -65,6 +69,11 @@ def mount_of(folder: str, mounts: Sequence[Mount]) -> Mount | None:
     """The mount that holds an absolute path, which ends in a slash."""
     above = (mount for mount in reversed(mounts) if folder.startswith(mount.point))
     return max(above, key=lambda mount: len(mount.point), default=None)
+
+
+def mount_at(directory: str) -> Mount | None:
+    """The mount that holds a directory now."""
+    return mount_of(directory.rstrip("/") + "/", read_mounts())
 
 
 class RootView:
