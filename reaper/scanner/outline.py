@@ -13,7 +13,7 @@ from reaper.kinds.signs import NO_SIGNS
 from reaper.layouts.shards import Shard
 from reaper.layouts.template import Layout
 from reaper.layouts.walk import Step, step
-from reaper.model.names import POLICY
+from reaper.model.names import POLICY, WARNED
 from reaper.scanner.selection import Leftovers
 from reaper.scanner.signs import confirm, deeper_signs
 from reaper.scanner.tally import Tally, is_pin_or_pause
@@ -100,7 +100,8 @@ class Outline:
         fits = self._layout.admits(len(names) - 1, names[-1])
         if fits and divide and self._layout.unit(names) is None:
             return True
-        if self._shard is None or self._shard.owns(self._layout, folder[:-1]):
+        is_for_all = self._shard is None or folder.endswith("/" + WARNED)
+        if is_for_all or (self._shard and self._shard.owns(self._layout, folder[:-1])):
             (self.folders.append if fits else self._leftovers.does_not_fit)(folder)
         return False
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reaper.layouts.template import Layout, is_reserved
 from reaper.layouts.walk import Step, place_of, step
 from reaper.markers.notice import HIDDEN
-from reaper.model.names import NOTICES, RESERVED, TRASH
+from reaper.model.names import NOTICES, RESERVED, TRASH, WARNED
 from reaper.model.runs import Place
 from reaper.scanner.tally import Tally
 
@@ -23,6 +23,7 @@ class Leftovers:
     reserved: list[str] = field(default_factory=list)  # folders whose names no run may have
     problems: list[str] = field(default_factory=list)  # places where runs may have been missed
     with_notices: list[str] = field(default_factory=list)  # folders below the root that hold some
+    with_warnings: list[str] = field(default_factory=list)  # likewise
     with_files: list[str] = field(default_factory=list)  # folders above runs with loose files
     too_deep: list[str] = field(default_factory=list)  # folders where a search gave up
     later: list[str] = field(default_factory=list)  # folders that a search has yet to list
@@ -35,6 +36,8 @@ class Leftovers:
             self.trash += [folder] * (folder != TRASH)
         elif folder.endswith("/" + NOTICES):
             self.with_notices.append(folder.removesuffix(NOTICES))
+        elif folder.endswith("/" + WARNED):
+            self.with_warnings.append(folder.removesuffix(WARNED))
         elif not name.startswith(RESERVED):
             self.passed_over.append(folder)
         if is_reserved(name):

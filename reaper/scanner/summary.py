@@ -29,6 +29,7 @@ class ScanSummary:
     in_users_whole: str | None = None  # under `max_hold`: why some run is held with no end
     divided: set[str] = field(default_factory=set)  # contexts whose runs come in several batches
     with_notices: list[str] = field(default_factory=list)  # folders below the root that hold some
+    with_warnings: list[str] = field(default_factory=list)  # likewise
     too_deep: list[str] = field(default_factory=list)  # folders where `**` gave up
     too_deep_for_auto: str | None = None  # a run that `**` would find
     unclaimed: Unclaimed | None = None  # given by whoever may want to measure what is in no run
@@ -46,6 +47,7 @@ class ScanSummary:
         room = MOST_NAMES - len(self.passed_over_names)
         self.passed_over_names += (folder[:-1] for folder in passed_over[:room])
         self.with_notices += leftovers.with_notices
+        self.with_warnings += leftovers.with_warnings
         self.too_deep += leftovers.too_deep
         self.trash += leftovers.trash
         self.hidden += leftovers.hidden

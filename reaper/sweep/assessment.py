@@ -102,6 +102,8 @@ class Assessment:
             return may_stop_listing(run, self.root, self.now, scope.as_of)
 
         async def take(runs: list[Run]) -> None:
+            if self.warnings:
+                await self.warnings.heed_roots_below(self.summary.with_warnings)
             whole = [run for run in runs if run.path not in self.records.remains]
             await deliver(await self._judge(whole))
 

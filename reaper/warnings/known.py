@@ -1,6 +1,7 @@
 """What a root's owners have been told, as every sweep and every look finds it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from reaper.errors import Denied, Doubt
 from reaper.model.names import WARNED
@@ -8,7 +9,9 @@ from reaper.model.runs import Run
 from reaper.model.verdicts import REFERENCED, Deadline, Warned
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
+from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
+from reaper.util.tasks import Once, each
 from reaper.util.units import plural
 from reaper.util.urls import join
 from reaper.warnings.deadlines import deadlines_since, fingerprint
@@ -19,13 +22,15 @@ from reaper.warnings.records import WarningRecords
 class KnownWarnings:
     """Only the sweeper's own warning lets a run go. Anyone's can make it wait."""
 
-    def __init__(self, store: Store, warn_before: float | None) -> None:
+    def __init__(self, store: Store, warn_before: float | None, *, looks: bool) -> None:
+        self._heeds_others = looks or warn_before is None
         self._folder, self._warn_before = Folder(store), warn_before
         self.own = WarningRecords(self._folder, warn_before)
         self._others = WarningRecords(self._folder, warn_before)
         self._deadlines: dict[str, Deadline] = {}  # in place of others' records that are private
         self._dates: dict[str, float] = {}  # by folder: the latest that was given for it
         self._dates_inside: dict[str, float] = {}  # and for any run in it
+        self._below: dict[str, Once[None]] = {}
         self.is_complete = True
         self.problems: list[str] = []
         self.notes: list[str] = []
@@ -33,9 +38,10 @@ class KnownWarnings:
     @classmethod
     async def read(cls, store: Store, warn_before: float | None, *, looks: bool) -> "KnownWarnings":
         """It `looks` if nothing follows from its verdicts."""
-        known = cls(store, warn_before)
+        known = cls(store, warn_before, looks=looks)
         try:
-            await known._read(heeds_others=looks or warn_before is None)
+            await known._read()
+            await each(known._heed_other_root, store.above(), 8)
         except Doubt as error:
             known.own.standing.clear()
             known.is_complete = False
@@ -44,10 +50,10 @@ class KnownWarnings:
             known.is_complete, known.problems = True, []
         return known
 
-    async def _read(self, *, heeds_others: bool) -> None:
+    async def _read(self) -> None:
         own, foreign = await self._folder.files()
         await self.own.read(own)
-        if heeds_others:
+        if self._heeds_others:
             await self._read_others(foreign)
         elif foreign:
             self.notes.append(
@@ -57,12 +63,39 @@ class KnownWarnings:
         self.problems += self._malformed()
         # Under `warn_before`, a new warning makes up for one that is lost.
         self.is_complete = not self.problems or self._warn_before is not None
-        for records in self.own, self._others:
-            for path, some in records.standing.items():
-                until = max(self._dates.get(path + "/", 0), *(warned.until for warned in some))
-                self._dates[path + "/"] = until
-                for folder in folders_above(path):
-                    self._dates_inside[folder] = max(until, self._dates_inside.get(folder, 0))
+        self._note_dates(self.own)
+        self._note_dates(self._others)
+
+    async def heed_roots_below(self, folders: list[str]) -> None:
+        """A scan calls it with the folders that hold warnings of their own, as it meets them."""
+        store = self._folder.store
+        for folder in folders:
+            heed = partial(self._heed_other_root, store.inside(folder))
+            await self._below.setdefault(folder, Once(heed)).get()
+
+    async def _heed_other_root(self, other: Store) -> None:
+        """Its owners' dates hold, although this sweep has a wider or a narrower root."""
+        records = WarningRecords(Folder(other), None)
+        try:
+            own, foreign = await records.folder.files()
+            await records.read(own + foreign if self._heeds_others else own)
+        except Doubt as error:
+            # On disk, anyone can put a link of this name in /tmp.
+            if not (isinstance(error, Denied) or isinstance(other, IsFilesystem)):
+                raise
+        self._note_dates(records)
+
+    def _note_dates(self, records: WarningRecords) -> None:
+        here = self._folder.store.prefix
+        for path, some in records.standing.items():
+            place = f"{records.folder.store.prefix}{path}/"
+            if not (place.startswith(here) or here.startswith(place)):
+                continue
+            folder = place[len(here) :]
+            until = max(self._dates.get(folder, 0), *(warned.until for warned in some))
+            self._dates[folder] = until
+            for outer in folders_above(folder[:-1]):
+                self._dates_inside[outer] = max(until, self._dates_inside.get(outer, 0))
 
     async def _read_others(self, entries: list[Entry]) -> None:
         try:
@@ -89,7 +122,7 @@ class KnownWarnings:
         return None
 
     def promised(self, run: Run) -> float:
-        """Also under another layout, where a message named a part of the run, or more than it."""
+        """Also where a message, under another root or layout, named more or less than the run."""
         if not self._dates:
             return warned.until if (warned := self.of(run)) else 0
         around = (self._dates.get(folder, 0) for folder in folders_above(run.place.folder))

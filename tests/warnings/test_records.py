@@ -46,6 +46,27 @@ def test_a_date_holds_under_another_layout(disk, put, mail, layout, path):
         assert verdicts(sweep_site(disk, "7d", layout=layout)) == {path: WAITS}
 
 
+@pytest.mark.parametrize("site", ["disk", "sim"], indirect=True)
+@pytest.mark.parametrize(
+    ("warns", "sweeps", "layout"),
+    [
+        ("/a", "", "**"),
+        ("/a", "", "auto"),
+        ("/a", "", "{user}/{context_id}/{compute_id}"),
+        ("", "/a", "auto"),
+        ("/a", "/a/ana", "{compute_id}"),
+    ],
+)
+def test_a_date_holds_under_a_wider_or_narrower_root(site, put, mail, warns, sweeps, layout):
+    path = "a/ana/old" if layout != "auto" else "a/old"
+    put(site, path, 9, owner="ana")
+    sweep(site, mail, url=site.url + warns, layout="**")
+    other = {"url": site.url + sweeps, "layout": layout}
+    assert list(verdicts(sweep_site(site, "7d", **other)).values()) == [WAITS]
+    let_pass(site, 3.1)
+    assert list(verdicts(sweep_site(site, "7d", **other)).values()) == [GOES]
+
+
 def test_a_record_that_cannot_be_used_may_have_promised_time(disk, put):
     put(disk, "old", 9)
     disk.put(WARNED + "sent-1.json", b"{")

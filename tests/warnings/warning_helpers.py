@@ -53,7 +53,7 @@ def sweep(site, *receivers, **keys):
 
 
 def records(site, kind=""):
-    return [key for key in site.keys() if key.startswith(WARNED + kind)]  # noqa: SIM118
+    return [key for key in site.keys() if WARNED + kind in key]  # noqa: SIM118
 
 
 def let_pass(site, days, *, store_agrees=True):
