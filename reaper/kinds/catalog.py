@@ -52,9 +52,8 @@ class Kinds:
     ) -> None:
         """`root` is the root's path or URL."""
         self.named = named
-        names = [name for name in SHIPPED if name in DEFAULT_KINDS or name in named]
-        shipped = (kind for name in names for kind in SHIPPED[name])
-        self.tables = (*shipped, *(kind for kind in declared if kind.name in named))
+        known = [*(kind for tables in SHIPPED.values() for kind in tables), *declared]
+        self.tables = tuple(k for k in known if k.name in DEFAULT_KINDS or self.finds(k.name))
         self._looked_for = [k for k in self.tables if any(first_level(s) != s for s in k.has)]
         wanted = [*(kind.needs for kind in self.tables), *(whole.signs for whole in WHOLES)]
         wanted.append(frozenset(filter(None, (kind.in_datasets for kind in self.tables))))
@@ -62,6 +61,11 @@ class Kinds:
         self.signs = SignReader(sign for signs in wanted for sign in signs)
         self.has_looks = bool(self._looked_for)
         self._above = root.split("/")
+
+    def finds(self, name: str) -> bool:
+        """Whether a walk stops at the runs of a kind. `idle` must neither split one nor take one
+        that lives, even if its kind is not named."""
+        return name in self.named or (IDLE in self.named and name not in DEFAULT_KINDS)
 
     def claimant(self, names: Sequence[str], signs: Signs, *, weak: bool = True) -> Kind | None:
         """The first table that a directory fits."""

@@ -38,7 +38,7 @@ def step(layout: Layout, names: Sequence[str], signs: Signs, inside: Folders | N
         return Step.TOO_DEEP
     kind = _claimant(layout, names, signs)
     if kind and (is_deepest or not kind.is_context or _is_one_run(layout, names, signs, inside)):
-        return Step.RUN if kind.name in layout.kinds.named else Step.PASS
+        return Step.RUN if layout.kinds.finds(kind.name) else Step.PASS
     if is_deepest:
         return Step.PASS
     # A context may have a zarr.json of its own.
@@ -51,7 +51,7 @@ def place_of(layout: Layout, names: Sequence[str], signs: Signs) -> Place:
     """The run at which the walk has stopped."""
     place, kind = layout.place(names), _claimant(layout, names, signs)
     assert place
-    if kind and kind.name in layout.kinds.named:
+    if kind and layout.kinds.finds(kind.name):
         place.kind = kind.name
         if kind.pattern.groupindex:  # the layout's own fields come last, and so count
             place.labels = (

@@ -17,7 +17,7 @@ from reaper.layouts.walk import Step
 from reaper.model.names import MANIFEST
 from reaper.model.rules import Rule
 from reaper.model.runs import Place, Run
-from reaper.policy.judge import judge
+from reaper.policy.judge import judge, protection
 from reaper.scanner.selection import Visit
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
@@ -80,8 +80,9 @@ class Idle:
         if step is None:
             return later.get(folder) or Area()
         area = Area(copy(tally), tally.newest_file, tally.newest_read, tally.data_objects)
-        if run := runs.get(folder):
-            area.runs, area.unclaimed_files = [run], 0
+        is_claimed = (run := runs.get(folder)) and run.kind in self._root.kinds
+        if run:
+            area.runs, area.unclaimed_files = [run], 0 if is_claimed else tally.data_objects
         elif step not in (Step.RUN, Step.ENTER, Step.WHOLE) or _has_manifest(tally):
             area.total = None  # such as the trash, or a run that nobody has judged
         if step is Step.MISFIT:
@@ -94,7 +95,7 @@ class Idle:
             area.total = None
         if folder in places:
             area.total = None
-        elif step in (Step.ENTER, Step.WHOLE):
+        elif step in (Step.ENTER, Step.WHOLE) or (run and not is_claimed):
             self._settle(area, visit)
         if max(area.written, area.read) > self.recent:
             area.total = None
@@ -139,6 +140,9 @@ class Idle:
         return Candidate(place, area.total, rule, cutoff, due, is_for_budget) if fits else None
 
     def _goes_by(self, run: Run, time: float) -> bool:
+        if run.kind not in self._root.kinds:  # it is a directory like any other, unless protected
+            has_results = run.holds_results and run.state(self._now) != "failed"
+            return not (has_results or protection(run, self._root, self._now, time))
         verdict = judge(run, self._root, self._now, time)
         return verdict.deletes and not (run.paused or (verdict.rule and verdict.rule.keep_last))
 
@@ -186,7 +190,7 @@ def sort_runs(runs: list[Run], idle: list[Candidate]) -> tuple[list[Run], dict[s
     inner: dict[str, list[Run]] = {candidate.place.folder: [] for candidate in idle}
     free: list[Run] = []
     for run in runs:
-        around = (inner[folder] for folder in folders_above(run.path) if folder in inner)
+        around = (inner[folder] for folder in folders_above(run.place.folder) if folder in inner)
         next(around, free).append(run)
     return free, inner
 

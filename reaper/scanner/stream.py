@@ -98,9 +98,9 @@ class Stream:
         hasty = [r for r in runs if not (r.measured or r.doubt or (is_kept and is_kept(r)))]
         runs = await self.measure(runs, hasty)
         untracked = await _untracked(describer, runs, sink.tallies)
-        if len(untracked) < len(runs):
-            folders_of = ({run.place.folder for run in some} for some in (runs, untracked))
-            found.leftovers.passed_over += sorted(set.difference(*folders_of))
+        if len(untracked) < len(runs) or self.idle:
+            named = {r.path for r in untracked if r.kind in (None, *self.layout.kinds.named)}
+            found.leftovers.passed_over += (r.place.folder for r in runs if r.path not in named)
         self.summary.note(found.leftovers)
         return found, untracked, sink
 
@@ -164,7 +164,8 @@ class Stream:
 
     async def _give(self, runs: list[Run]) -> None:
         """For runs that come apart from others in their contexts."""
-        runs = [run for run in runs if self.is_wanted(run.place)]
+        named = self.layout.kinds.named
+        runs = [run for run in runs if run.kind in named and self.is_wanted(run.place)]
         self.summary.divided.update(run.place.context for run in runs)
         for run in runs if self.summary.unclaimed else ():
             if self.summary.unclaimed and run.kind in (IDLE, LOOSE):

@@ -1,10 +1,12 @@
 """Under `max_hold`: users' directories under names that a scan takes for Reaper's own."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 
 from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.errors import Doubt
+from reaper.kinds.catalog import IDLE
 from reaper.markers.notice import HIDDEN, current_notices
 from reaper.model.names import EMPTYING, OWN_FOLDERS, TEMPORARY, TRASH, TRASHED
 from reaper.model.runs import Run
@@ -44,14 +46,16 @@ async def find_squatters(
     theirs = [folder for folder, user in zip(found, users, strict=True) if user is not None]
     summary.hidden = sorted(set(summary.hidden).difference(theirs))
     summary.trash = sorted(set(summary.trash).difference(theirs))
-    if scanner.layout.recognises:
+    kind = IDLE if IDLE in scanner.layout.kinds.named else None
+    if scanner.layout.recognises and not kind:
         return []
-    places = filter(None, (scanner.layout.place(f.split("/")[:-1]) for f in theirs))
+    found_at = filter(None, (scanner.layout.place(f.split("/")[:-1]) for f in theirs))
+    places = [replace(place, kind=kind) for place in found_at]
     above = {outer: Tally() for folder in theirs for outer in folders_above(folder[:-1])}
     look = partial(list_loose, scanner.store, scanner.layout.kinds)
     await each(lambda outer: look(outer, above[outer]), above, AT_ONCE)
     runs = []
-    for run in await scanner.rescan(list(places), above=above):
+    for run in await scanner.rescan(places, above=above):
         is_bare_pin = is_pin_or_pause(run.path.rpartition("/")[2]) and not run.objects
         if run.newest and not is_bare_pin:
             flaw = await protections.of_flaw("its name is reserved", run.place.folder)

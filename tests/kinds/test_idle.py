@@ -9,7 +9,7 @@ from reaper import ConfigError, api, pin
 from reaper.scanner import sorting
 from reaper.sweep.scope import Scope
 from tests.kinds.test_declared import child
-from tests.kinds.test_shipped import LOCK, LOCKING, task
+from tests.kinds.test_shipped import LOCK, LOCKING, UUID, task
 from tests.support.mounts import tmpfs
 from tests.support.receivers import Webhook
 from tests.support.runs import DAY, manifest, root_table, sweep_site, verdicts
@@ -103,6 +103,16 @@ def test_what_a_rule_keeps_is_neither_taken_with_its_parent_nor_split(disk, divi
 def test_a_kind_that_is_not_named_keeps_its_runs(disk):
     build(disk, {f"a/p/w/{MANIFEST}": OLD, "a/p/x": OLD})
     assert taken(disk, kinds="idle") == []
+
+
+def test_another_kind_that_is_not_named_goes_whole_unless_it_lives_or_has_results(disk, divided):
+    workflow = f"a/c/cromwell-executions/wf/{UUID}"
+    build(disk, dict.fromkeys([f"{workflow}/call-a/x", f"a/live/{LOCK}"], OLD))
+    for project in "live", "dead", "busy":
+        build(disk, {f"a/{project}/{task('work')}/{name}": OLD for name in (".command.run", "o/x")})
+    build(disk, {f"a/busy/{task('work')}/new": NEW, f"a/busy/{task('work', 1)}/.command.run": OLD})
+    with child(LOCKING, disk.path / "a/live" / LOCK):
+        assert taken(disk, kinds="idle") == ["a/busy/work/01", "a/dead"]
 
 
 def test_a_run_in_it_that_comes_to_life_keeps_it(disk):

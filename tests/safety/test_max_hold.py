@@ -61,6 +61,16 @@ def test_evasion_holds_until_max_hold_and_no_longer(disk, homes, evasion, layout
 
 
 @pytest.mark.parametrize("evasion", BY_MTIME)
+def test_no_evasion_outlasts_it_under_idle(disk, homes, evasion):
+    run = plant(evasion, homes[0], age=80 * DAY)
+    keys = {"layout": "{user}/**", "kinds": ["tracked", "idle"], "trash_for": "7d"}
+    assert sweep(disk, **keys).ok
+    report = sweep(disk, **keys, max_hold="79d")
+    assert report.ok, report.troubles()
+    assert not (run / "data" / "0").exists() and homes[0].exists()
+
+
+@pytest.mark.parametrize("evasion", BY_MTIME)
 def test_without_max_hold_every_evasion_works(disk, homes, evasion):
     run = plant(evasion, homes[0], age=900 * DAY)
     sweep(disk, max_hold=None)
