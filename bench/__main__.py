@@ -40,6 +40,7 @@ GROUPS = {
         local.find,
         network.network,
         scratch.scratch,
+        anywhere.kinds,
         links.links,
     ),
     # Requests and memory, and three rows that mostly wait. Other jobs can only make those worse.
