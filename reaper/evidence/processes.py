@@ -197,7 +197,8 @@ class _Survey:
         for path, how in uses.items():
             # A file that was deleted is no longer in any run, whatever has its name now.
             if not path.endswith(_DELETED) or os.path.lexists(self._top + path):
-                note_use(self.usage, path, who + how.replace("{}", f'"{path}"', 1))
+                sentence = who + how.replace("{}", f'"{path}"', 1)
+                note_use(self.usage, path, sentence, works_there=how.startswith("works"))
 
 
 def _bound_sockets(pid: str) -> dict[str, str]:

@@ -63,7 +63,7 @@ class SlurmPaths(UsageWitness):
         usage: Usage = {}
         for path, use in used.items():
             if inside := view.in_root(real[path]):
-                note_use(usage, inside, f'Slurm job {use} in "{inside}"')
+                note_use(usage, inside, f'Slurm job {use} in "{inside}"', works_there=True)
         return usage
 
     async def check(self) -> tuple[CheckStatus, str] | None:

@@ -3,14 +3,20 @@
 from dataclasses import replace
 
 from reaper.evidence.witness import Witness
+from reaper.kinds.catalog import IDLE
 from reaper.model.runs import Run
+from reaper.util.paths import folders_above
 
-Usage = dict[str, str]  # a sentence for each folder of the root in which something is in use
+# A sentence for each folder of the root in which something is in use, and for "folder/." where
+# that is a working directory.
+Usage = dict[str, str]
 
 
-def note_use(usage: Usage, path: str, sentence: str) -> None:
+def note_use(usage: Usage, path: str, sentence: str, *, works_there: bool = False) -> None:
     """`path` is relative to the root. It counts for itself and for each folder above it."""
     folder = path.removesuffix("/") + "/"
+    if works_there:
+        usage.setdefault(folder + ".", sentence)
     while folder and folder not in usage:
         usage[folder] = sentence
         folder = folder[: folder.rfind("/", 0, -1) + 1]
@@ -29,4 +35,7 @@ class UsageWitness(Witness[Usage]):
 
     def testify(self, seen: Usage, run: Run) -> Run:
         sentence = seen.get(run.place.folder)
+        if run.kind == IDLE:  # nothing else says that it is no input of what works above it
+            for folder in folders_above(run.path)[self.root.layout.count("/") + 1 :]:
+                sentence = sentence or seen.get(folder + ".")
         return replace(run, used_by=sentence) if sentence and not run.used_by else run

@@ -4,10 +4,11 @@ import re
 import tomllib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from posixpath import normpath
 
-from reaper.kinds.kind import Kind
-from reaper.kinds.signs import SignReader, Signs, first_level, unconfirmed
-from reaper.kinds.wholes import SOFTWARE, WHOLES, title_of
+from reaper.kinds.kind import PLACEHOLDER, Kind
+from reaper.kinds.signs import SignReader, Signs, first_level, is_beside, unconfirmed
+from reaper.kinds.wholes import SOFTWARE, WHOLES, WORKTREES, title_of
 from reaper.util.schema import suggest
 
 DEFAULT_KINDS = ("tracked", "cubed")
@@ -41,6 +42,15 @@ def parse_kinds(value: object, declared: Collection[str] = ()) -> tuple[str, ...
     return tuple(name for name in known if name in names)
 
 
+def _name_of(file: str) -> re.Pattern[str]:
+    """A pattern for a file's name, whose group `name` is that of its run."""
+    pieces = PLACEHOLDER.split(file.rpartition("/")[2])
+    pieces[::2] = map(re.escape, pieces[::2])
+    pieces[1::2] = ("(?P<name>.+)" if word == "name" else ".*" for word in pieces[1::2])
+    first, group, rest = "".join(pieces).partition("(?P<name>.+)")
+    return re.compile(first + group + rest.replace(group or "\0", "(?P=name)"), re.DOTALL)
+
+
 class Kinds:
     """A default kind that is not named yields no runs, but nothing inside one of its runs does.
 
@@ -57,8 +67,9 @@ class Kinds:
         self._looked_for = [k for k in self.tables if any(first_level(s) != s for s in k.has)]
         wanted = [*(kind.needs for kind in self.tables), *(whole.signs for whole in WHOLES)]
         wanted.append(frozenset(filter(None, (kind.in_datasets for kind in self.tables))))
-        wanted += map(frozenset, SOFTWARE if IDLE in named else ())
+        wanted += map(frozenset, (*SOFTWARE, [WORKTREES]) if IDLE in named else ())
         self.signs = SignReader(sign for signs in wanted for sign in signs)
+        self._read_files = [(k, f, _name_of(f)) for k in self.tables for f in k.read_files]
         self.has_looks = bool(self._looked_for)
         self._above = root.split("/")
 
@@ -99,6 +110,20 @@ class Kinds:
         names, parent = self.whole_path(path), path[: path.rfind("/") + 1]
         kinds = (kind for kind in self.tables if kind.siblings and kind.match(names))
         return [parent + k.fill(file, names)[3:] for k in kinds for file in k.siblings]
+
+    def reads(self, key: str) -> bool:
+        """Whether Reaper reads this file, to learn the state or the process of a run."""
+        *above, name = key.split("/")
+        for kind, file, pattern in self._read_files:
+            if found := pattern.fullmatch(name):
+                if is_beside(file):
+                    run = [*above, found.groupdict().get("name", "")]
+                else:
+                    run = above[: len(above) - file.count("/")]
+                path = [*self._above, *run]
+                if kind.match(path) and normpath("/".join([*run, kind.fill(file, path)])) == key:
+                    return True
+        return False
 
     def unconfirmed(
         self, names: Sequence[str], signs: Signs, outer: Signs | None

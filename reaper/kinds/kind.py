@@ -35,11 +35,15 @@ class Kind:
         return cls(name, **{"siblings" if k == "with" else k: v for k, v in table.items()})
 
     @property
+    def read_files(self) -> list[str]:
+        """Those whose content Reaper reads, from the run."""
+        files = self.succeeded.get("file"), self.failed.get("file"), self.alive.get("pid")
+        return list(dict.fromkeys(filter(None, files)))
+
+    @property
     def files(self) -> list[str]:
-        """Those that Reaper opens, from the run."""
-        states = (test["file"] for test in (self.succeeded, self.failed) if test)
-        lives = (file for test, file in self.alive.items() if test != "program")
-        return [*states, *lives, *self.siblings]
+        """All that it names."""
+        return [*self.read_files, *filter(None, [self.alive.get("held")]), *self.siblings]
 
     @cached_property
     def needs(self) -> frozenset[str]:

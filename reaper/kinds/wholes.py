@@ -41,6 +41,8 @@ WHOLES = tuple(
 )
 # These show installed software. Most of its files are never read, even while it is used.
 SOFTWARE = (("bin/", "lib/"), ("bin/", "lib64/"), ("bin/", "share/"), ("__init__.py",))
+PREFIX_PARTS = ("bin", "sbin", "lib", "lib64", "libexec", "share", "include", "etc", "man", "var")
+WORKTREES = "worktrees/"  # in .git/
 METADATA_FILES = tuple(whole.first_sign for whole in WHOLES if whole.deleted_first)
 
 

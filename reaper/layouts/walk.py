@@ -8,11 +8,11 @@ from reaper.kinds.kind import Kind
 from reaper.kinds.signs import Signs
 from reaper.kinds.wholes import wholes_in
 from reaper.layouts.template import MAX_DEPTH, Layout
-from reaper.model.names import RESERVED, TRASH
+from reaper.model.names import RESERVED, TRASHED
 from reaper.model.runs import Place
 
 Folders = Iterable[tuple[str, Signs]]  # those directly in a directory, by name
-_HIDDEN_RUNS = (RESERVED + "gone", TRASH[:-1])
+_HIDDEN_RUNS = (RESERVED + "gone", TRASHED)
 
 
 class Step(Enum):

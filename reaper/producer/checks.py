@@ -37,7 +37,7 @@ class Caveats:
 
 async def require_run(store: Store) -> None:
     """Asked before the first write, which would otherwise create a mistyped directory."""
-    if not await holds_data(store):
+    if not await has_data(store):
         with suppress(StoreError):
             await check_notices(store)
         raise NoSuchRun(
@@ -69,7 +69,7 @@ async def confirm_whole(store: Store, marker: str) -> Caveats:
             f"or give it up and remove {pin}"
         )
     # Only a notice proves that a directory is a context. Any other may be a run, so is checked.
-    if not caveats.doomed and (await store.read(marker, 0) is None or not await holds_data(store)):
+    if not caveats.doomed and (await store.read(marker, 0) is None or not await has_data(store)):
         raise RunGone(f"{store.url} has just been deleted. Compute it again")
     if not caveats.doomed and not await store.shows(marker):
         raise Doubt(
@@ -141,7 +141,7 @@ def _announced(url: str, notice: Notice) -> RunGone:
 
 async def is_run(store: Store) -> bool:
     """Whether a directory is one run for certain. False says nothing."""
-    return MANIFEST in (await store.level(RESERVED)).files.keys or await holds_arrays(store)
+    return MANIFEST in (await store.level(RESERVED)).files.keys or await has_arrays(store)
 
 
 async def enclosing_run(store: Store) -> str | None:
@@ -151,7 +151,7 @@ async def enclosing_run(store: Store) -> str | None:
         try:
             if await view.read(MANIFEST, 0) is not None:
                 return True
-            return view is views[0] and await holds_arrays(view)
+            return view is views[0] and await has_arrays(view)
         except Denied:
             return False
 
@@ -160,13 +160,13 @@ async def enclosing_run(store: Store) -> str | None:
     return next((view.url for view, hit in zip(views, found, strict=True) if hit), None)
 
 
-async def holds_arrays(store: Store) -> bool:
+async def has_arrays(store: Store) -> bool:
     """Whether Cubed's arrays lie directly in a directory, which makes it one run."""
     folders = (await store.level("array-")).folders
     return any(w.has_part(f[:-1]) for w in WHOLES if w.outweighs_runs for f in folders)
 
 
-async def holds_data(store: Store) -> bool:
+async def has_data(store: Store) -> bool:
     """Whether there is an object at any depth, other than pins and heartbeats."""
     search = _Search()
     try:

@@ -15,7 +15,7 @@ from reaper.producer.checks import (
     RunGone,
     check_notices,
     confirm_whole,
-    holds_data,
+    has_data,
     require_rights,
     require_run,
 )
@@ -41,7 +41,7 @@ async def start(
     manifest = _running({}, labels, heartbeat_seconds)
     if not unique:
         await check_notices(store)  # so that a refusal leaves no heartbeat behind
-        if await holds_data(store):
+        if await has_data(store):
             raise ConfigError(
                 f"{store.url} already exists. Resume it, or choose another compute id"
             )

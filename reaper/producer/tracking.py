@@ -13,7 +13,7 @@ from reaper.markers.manifest import Document
 from reaper.model.names import RESERVED
 from reaper.model.runs import HEARTBEAT_SECONDS
 from reaper.producer import lifecycle
-from reaper.producer.checks import enclosing_run, holds_data, is_run, require_run
+from reaper.producer.checks import enclosing_run, has_data, is_run, require_run
 from reaper.producer.identity import new_id
 from reaper.producer.location import Location, Options
 from reaper.producer.renewer import Renewer, warn
@@ -75,7 +75,7 @@ def track(
             await require_run(store)
             if path.count("/") != 1 and not await is_run(store):
                 raise ConfigError(f"{store.url} is not a run. Name <context_id>/<compute_id>")
-        elif compute_id is None or not await holds_data(store):
+        elif compute_id is None or not await has_data(store):
             manifest = await lifecycle.start(
                 store, labels=labels, heartbeat_seconds=heartbeat_seconds, unique=compute_id is None
             )

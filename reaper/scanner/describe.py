@@ -27,7 +27,7 @@ from reaper.util.urls import join
 from reaper.util.users import name_of_uid
 
 RUNS_AT_ONCE = 96  # that are being described
-_HOLDS_TRASH = (
+_HAS_TRASH = (
     f"it holds the trash of another root or layout ({TRASH[:-1]}*). Empty or restore that first"
 )
 _STRAY_MANIFEST = (
@@ -160,7 +160,9 @@ class Describer:
 
     def _from_listing(self, place: Place, tally: Tally, above: Above) -> Run:
         written = tally.newest or max((entry.time for entry in tally.markers), default=0)
-        newest, by_mtime = (max(time, tally.newest_read) for time in (written, tally.newest_mtime))
+        # A restore is a use of all that is in the directory, whatever becomes a run there later.
+        used = max([tally.newest_read, *(outer.restored for _, outer in above if written)])
+        newest, by_mtime = (max(time, used) for time in (written, tally.newest_mtime))
         max_hold = self._protections.max_hold
         run = Run(
             place,
@@ -234,7 +236,7 @@ def _shares(tally: Tally) -> tuple[Share, ...]:
 def _wrong_layout(place: Place, tally: Tally, above: Above) -> Iterator[tuple[str, str]]:
     """Each reason to think that this is not one run, and the file that shows it."""
     if tally.trash:
-        yield _HOLDS_TRASH, tally.trash
+        yield _HAS_TRASH, tally.trash
     inner = _other_manifests(place, tally.markers) if place.kind != IDLE else []
     for key in (entry.key for entry in inner):
         yield f'it holds the manifest "{key}", so the layout is probably wrong', key

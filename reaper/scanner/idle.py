@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from reaper.config.settings import Root
 from reaper.kinds.catalog import IDLE
-from reaper.kinds.wholes import is_software, wholes_in
+from reaper.kinds.wholes import WORKTREES, is_software, wholes_in
 from reaper.layouts.template import Layout
 from reaper.layouts.walk import Step
 from reaper.model.names import MANIFEST
@@ -85,6 +85,8 @@ class Idle:
             area.runs, area.unclaimed_files = [run], 0 if is_claimed else tally.data_objects
         elif step not in (Step.RUN, Step.ENTER, Step.WHOLE) or _has_manifest(tally):
             area.total = None  # such as the trash, or a run that nobody has judged
+        if WORKTREES in tally.signs and folder.endswith("/.git/"):
+            area.total = None  # other directories have their history here
         if step is Step.MISFIT:
             return Area()
         if tally.doubt or tally.partial or tally.trash or step is Step.TOO_DEEP:
@@ -115,12 +117,25 @@ class Idle:
         if rule and (candidate := self._candidate(area, place, rule, used)):
             area.idle = [candidate]
             area.idle_wholes = [candidate] if wholes_in(visit.tally.signs) else area.idle_wholes
-        elif rule and rule.keep:
-            area.total, area.idle, area.idle_wholes = None, [], []
-        elif names[-1].startswith(".") or is_software(visit.tally.signs):
+            return
+        if rule and (area.unclaimed_files or rule.keep):
+            area.total = None  # what stays by its own rule does not go with a directory above
+        if names[-1].startswith(".") or is_software(visit.tally.signs):
             area.idle = list(area.idle_wholes)
         else:
             area.idle = list(_unless_only_read(area))
+        if rule:
+            area.idle = [c for c in area.idle if not self._shields(rule, c)]
+            area.idle_wholes = [c for c in area.idle_wholes if not self._shields(rule, c)]
+
+    def _shields(self, rule: Rule, inner: Candidate) -> bool:
+        """Whether a directory's rule keeps a part of it from a later rule, which is harsher."""
+        rules = self._root.rules
+        if rule.keep or rule is inner.rule or rules.index(inner.rule) < rules.index(rule):
+            return rule.keep
+        cutoff = self._cutoffs(rule)[inner.is_for_budget]
+        used = max(inner.tally.newest_file, inner.tally.newest_read)
+        return bool(rule.keep_last) or cutoff is None or used > cutoff
 
     def _candidate(self, area: Area, place: Place, rule: Rule, used: float) -> Candidate | None:
         if not (area.total and area.unclaimed_files):

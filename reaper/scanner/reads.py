@@ -7,31 +7,29 @@ the files that Reaper reads are told by their names, and no read of them counts.
 import os
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase, translate
+from fnmatch import fnmatchcase
 
 from reaper.config.settings import Root
 from reaper.evidence.references.patterns import split
 from reaper.evidence.references.spellings import local_path
-from reaper.kinds.signs import as_glob
 from reaper.model.names import RESERVED, is_pause, is_pin, may_hold_marker
 from reaper.scanner.repositories import GIT, READ_FILES
 
 
 class CountsRead:
     """Says of a key whether a read of it counts. Markers, reference sets, Git's index and the
-    files that a kind names do not."""
+    files that give a run's state do not."""
 
     def __init__(self, root: Root) -> None:
         self._top = _names(root.location)
-        files = {as_glob(file) for kind in root.make_layout().kinds.tables for file in kind.files}
-        self._is_kinds = re.compile("|".join(map(translate, files - {"*"})) or "(?!)").match
+        self._kinds = root.make_layout().kinds
         starts = (split(path) for path in map(local_path, root.references) if path)
         self._sets = [[*_names(os.path.realpath(start)), *names] for start, names in starts]
 
     def __call__(self, key: str) -> bool:
         if may_hold_marker(key) and any(map(_is_marker, key.split("/"))):
             return False
-        if self._is_kinds(key.rpartition("/")[2]) or (GIT in key and re.fullmatch(READ_FILES, key)):
+        if self._kinds.reads(key) or (GIT in key and re.fullmatch(READ_FILES, key)):
             return False
         return not any(_covers(pattern, [*self._top, *key.split("/")]) for pattern in self._sets)
 

@@ -1,6 +1,5 @@
 """Tells whether Git tracks something in a directory, which then is no run."""
 
-import asyncio
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
 from reaper.util.tasks import Once, each
+from reaper.util.threads import in_thread
 from reaper.util.urls import join
 
 GIT = ".git"
@@ -54,12 +54,14 @@ class Repositories:
             if (found := await self._directory_of(git)) is None:
                 return set()
             view, folders = self._top.inside(found), set[str]()
+            if not (git.endswith("/") or await view.exists()):
+                raise Flaw(f"{view.url} has gone")
             # A split index keeps most of its entries in a shared one.
             for key in ("index", *(await view.level("sharedindex.")).files.keys):
                 if (index := await view.read(key, MAX_INDEX_BYTES)) is not None:
                     if len(index) > MAX_INDEX_BYTES:
                         raise Flaw("it is too large")
-                    folders |= await asyncio.to_thread(tracked_folders, index)
+                    folders |= await in_thread(tracked_folders, index)
         except Flaw as error:
             url = join(self._top.url, git.rstrip("/"))
             raise Flaw(f"cannot tell from the index of {url} what Git tracks: {error}") from None
@@ -77,4 +79,4 @@ class Repositories:
             return None
         path = os.path.join("/" + folders_above(git)[-1], named)
         resolve = os.path.realpath if isinstance(self._store, IsFilesystem) else os.path.normpath
-        return str(await asyncio.to_thread(resolve, path)).strip("/") + "/"
+        return str(await in_thread(resolve, path)).strip("/") + "/"

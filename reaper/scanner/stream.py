@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from reaper.errors import StoreError
 from reaper.kinds.catalog import IDLE, LOOSE
-from reaper.kinds.wholes import wholes_in
+from reaper.kinds.signs import NO_SIGNS
+from reaper.kinds.wholes import PREFIX_PARTS, is_software, wholes_in
 from reaper.layouts.template import Layout
 from reaper.model.runs import Place, Run
 from reaper.scanner.batches import BATCH_RUNS, Batches
@@ -180,8 +181,11 @@ async def _untracked(describer: Describer, runs: Sequence[Run], tallies: Tallies
 def _is_part(place: Place, tallies: Tallies) -> bool:
     """Of a whole below the root. One that holds the root is a fault of the configuration."""
     for folder in folders_above(place.path)[1:]:
-        name, slash, _ = place.path[len(folder) :].partition("/")
-        for whole in wholes_in(tallies[folder].signs) if folder in tallies else ():
-            if whole.has_part(name) and not (whole.only_signs and place.is_file and not slash):
+        name = place.path[len(folder) :].partition("/")[0]
+        signs = tallies[folder].signs if folder in tallies else NO_SIGNS
+        if name in PREFIX_PARTS and not place.is_file and is_software(signs):
+            return True  # as after --prefix=/scratch/ana
+        for whole in wholes_in(signs):
+            if whole.has_part(name) and not (whole.only_signs and place.is_file):
                 return True
     return False

@@ -41,7 +41,8 @@ class Tally:
     data_objects: int = 0  # with uploads, and without pins, heartbeats and directories
     # By mtime, since mending rights or removing another link to a file moves its ctime.
     newest_data: float | None = None
-    data_mtime: float = 0  # the same, less the mark of a restore
+    data_mtime: float = 0  # the same, less the mark of a restore and incidental files
+    restored: float = 0  # when this directory came back from the trash
     is_restored_copy: bool = False  # whether a restore may have given its data new times
     markers: tuple[Entry, ...] = ()  # manifests, heartbeats, pins and pauses, at any depth
     uploads: tuple[Entry, ...] = ()
@@ -97,6 +98,8 @@ class Tally:
                 self.newest_file = max(self.newest_file, newest)
             newest_data = newest_mtime if data is mtimes else max(data)
             self.newest_data = max(self.newest_data or 0, newest_data)
+            if made is data and _is_incidental(keys[data.index(newest_data)]):
+                made = [t for key, t in zip(keys, data, strict=True) if not _is_incidental(key)]
             newest_made = newest_data if made is data else max(made, default=0)
             self.data_mtime = max(self.data_mtime, newest_made)
 
@@ -133,11 +136,12 @@ class Tally:
             if is_data:
                 data.append(mtimes[-1])
                 if path != RESTORED:
-                    made.append(mtimes[-1])
+                    made += [mtimes[-1]] * (not _is_incidental(key))
                     if entries.kind == "object":
                         self.newest_file = max(self.newest_file, times[-1])
-                elif not entries.mtimes:  # a bucket may have copied the data back
-                    self.is_restored_copy = True
+                else:
+                    self.restored = mtimes[-1]
+                    self.is_restored_copy = not entries.mtimes  # a bucket may have copied it back
         self.markers += tuple(markers)
         return times, mtimes, data, made
 
@@ -220,6 +224,14 @@ class TallySink(ABC):
 
     def fail(self, prefix: str, problem: str) -> None:
         self.tally(self.locate(prefix)[0]).doubt = problem
+
+
+def _is_incidental(key: str) -> bool:
+    """Whether merely looking at a run may write such a file, as an editor or Python does."""
+    if "/." not in key and "__pycache__" not in key:
+        return False
+    names = key.split("/")[-2:]
+    return names[-1] != MANIFEST and any(n.startswith(".") or n == "__pycache__" for n in names)
 
 
 def is_pin_or_pause(name: str) -> bool:

@@ -10,7 +10,7 @@ from reaper.config.settings import Config, default_audit_log
 from reaper.errors import AuditError, ConfigError, Doubt, RestoreError
 from reaper.layouts.template import is_reserved
 from reaper.model.totals import Examples
-from reaper.producer.checks import holds_data
+from reaper.producer.checks import has_data
 from reaper.stores.base import Store
 from reaper.trash.base import Trash
 from reaper.trash.finder import Finder
@@ -133,7 +133,7 @@ class _Restorer:
             raise RestoreError(
                 f"it is no run. Name the runs below it that are in the trash: {below}"
             )
-        if home is place and await holds_data(place):
+        if home is place and await has_data(place):
             raise RestoreError("it is not in the trash: it is there now")
         if around := await finder.around(place):
             command = f"reaper restore {quoted(around.url)}"

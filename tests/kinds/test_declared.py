@@ -136,6 +136,16 @@ def test_reading_its_files_is_no_use_of_it(disk):
     assert sweep(disk, count_reads=True) == {"sim-1": "expired"}
 
 
+def test_reads_of_like_names_elsewhere_count(disk):
+    table = SIM | {"succeeded": {"file": "{name}.json"}, "with": ["../{id}.nc"]}
+    read = ["sim-1/other.json", "sim-2/data/2.nc", "sim-3/data/exit", "4.nc"]
+    disk.put_many(dict.fromkeys(read, "x"), age=9 * DAY)
+    for n in range(1, 5):
+        disk.put_many(files(f"sim-{n}"), age=9 * DAY)
+    assert all(map(disk.get, read))
+    assert list(sweep(disk, table, count_reads=True).values()) == ["not_expired"] * 4
+
+
 def test_a_wildcard_does_not_reach_into_the_roots_path(disk):
     disk.put_many(files("sim-all/thesis") | files("sim-all/sim-1"), age=9 * DAY)
     table = {"path": "sim-.*", "has": "params.yaml"}

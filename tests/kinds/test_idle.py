@@ -66,6 +66,11 @@ TREES = {
     "a repository": ({"r/.git/HEAD": OLD, "r/new": NEW, "r/d/x": OLD, "r/v/pyvenv.cfg": OLD}, []),
     "a dead repository": ({"r/.git/HEAD": OLD, "r/docs/x": OLD}, ["r"]),
     "a user's directory that is one": ({".git/HEAD": OLD, "docs/x": OLD}, []),
+    "software in a user's directory": (
+        {"bin/tool": READ, "lib/a.so": READ, "share/t/db": OLD, "job/x": OLD},
+        ["job"],
+    ),
+    "a repository with worktrees": ({"r/.git/HEAD": OLD, "r/.git/worktrees/w/HEAD": OLD}, []),
     "runs that are due": ({f"p/run/{MANIFEST}": OLD, "p/notes": OLD}, ["p"]),
     "nothing but runs": ({f"p/run/{MANIFEST}": OLD}, ["p/run"]),
     "runs in a project": ({f"p/w/{MANIFEST}": OLD, "p/.git/HEAD": READ, "p/s/x": OLD}, ["p/w"]),
@@ -98,6 +103,34 @@ def test_what_a_rule_keeps_is_neither_taken_with_its_parent_nor_split(disk, divi
         {"older_than": "30d"},
     ]
     assert taken(disk, rules=rules) == ["a/p/tmp"]
+
+
+@pytest.mark.parametrize("milder", [{"keep": True}, {"older_than": "365d"}])
+def test_a_milder_rule_for_a_directory_is_for_all_of_it_at_any_depth(disk, divided, milder):
+    kept = [
+        "p/results/x",
+        "results/sub/x",
+        "m/lib/results/x",
+        "m/lib/__init__.py",
+        "h/.h/results/x",
+    ]
+    build(disk, {f"a/{key}": OLD for key in [*kept, "p/notes", "p/other/x"]})
+    build(disk, {"a/busy/results/new": NEW, "a/busy/results/sub/x": OLD})
+    rules = [{"match": {"compute_id": "results"}, **milder}, {"older_than": "30d"}]
+    assert taken(disk, rules=rules) == ["a/p/other"]
+
+
+def test_an_earlier_rule_takes_a_part_of_a_directory_that_stays(disk):
+    build(disk, {"a/p/tmp/x": (5, 5), "a/p/y": (5, 5)})
+    rules = [{"match": {"compute_id": "tmp"}, "older_than": "1d"}, {"older_than": "30d"}]
+    assert taken(disk, rules=rules) == ["a/p/tmp"]
+
+
+def test_a_process_keeps_what_lies_below_the_directory_that_it_works_in(disk):
+    build(disk, {"a/db/log": NEW, "a/db/base/1/x": OLD, "b/job/x": OLD})
+    script = "import os, sys; os.chdir(sys.argv[1])"
+    with child(script, disk.path / "a/db"), child(script, disk.path / "b"):
+        assert sweep(disk) == {"a/db/base": ("kept", "in_use"), "b/job": TRASHED}
 
 
 def test_a_kind_that_is_not_named_keeps_its_runs(disk):
@@ -136,6 +169,8 @@ def test_a_restored_directory_is_young_with_all_in_it(disk):
     assert taken(disk) == ["ana/job"]
     api.restore(f"{disk.url}/ana/job", config={"roots": [root_table(disk, **KEYS)]})
     assert sweep(disk) == {"ana/job": ("kept", "not_expired")}
+    disk.put("ana/job/log")
+    assert sweep(disk) == {"ana/job/out": ("kept", "not_expired")}
 
 
 def test_taking_a_whole_out_of_software_does_not_open_it(disk):

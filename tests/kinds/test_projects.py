@@ -59,6 +59,10 @@ def test_a_worktree_has_an_index_of_its_own(disk):
     disk.put_many(run_files("ana/other/work/run"))
     found = verdicts(sweep_site(disk, layout="**"))
     assert [path for path in found if "other" in path] == ["ana/other/work/run"]
+    (disk.path / "ana/p").rename(disk.path.parent / "moved")
+    assert verdicts(sweep_site(disk, layout="**")) == {
+        "ana/other/tests/fixture": ("kept", "unreadable")
+    }
 
 
 def test_on_a_bucket_too(disk, sim):

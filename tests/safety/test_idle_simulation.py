@@ -15,7 +15,7 @@ from tests.safety.simulation.schedule import Schedule, play
 from tests.support.runs import DAY, manifest, root_table, sweep_site, verdicts
 from tests.support.sites import DiskSite
 
-KEYS = {"layout": "{user}/**", "kinds": ["tracked", "idle"], "trash_for": "7d"}
+KEYS = {"layout": "{user}/**", "kinds": ["tracked", "idle", "loose"], "trash_for": "7d"}
 FOLDERS = ["a", "b", "c", ".d", "day=1"]
 SIGNS = {"zarr.json", "pyvenv.cfg", ".git", ".reaper-run.json"}
 NAMES = ["x", "x", "y", "y", "z", "z", *sorted(SIGNS)]

@@ -60,3 +60,13 @@ def test_run_that_a_bucket_copied_back_pushes_no_other_out(sim):
     sim.put_many(run_files("c/old", None) | {"c/old/.reaper-restored": b"{}"}, age=DAY)
     sim.put_many(run_files("c/latest", None), age=8 * DAY)
     assert set(verdicts(sweep_site(sim, **LAST_ONE)).values()) == {("kept", "keep_last")}
+
+
+@pytest.mark.parametrize("name", [".DS_Store", "out/.x.swp", "__pycache__/a.pyc"])
+@pytest.mark.parametrize("marker", [{}, {"c/old/.reaper-heartbeat": b""}])
+def test_a_file_that_looking_leaves_makes_no_run_the_latest(disk, name, marker):
+    disk.put_many({"c/old/x": b"x"} | marker, age=200 * DAY)
+    disk.put("c/latest/x", age=90 * DAY)
+    disk.put(f"c/old/{name}", age=DAY)
+    found = verdicts(sweep_site(disk, layout=TEMPLATE, rules=[{"keep_last": 1}]))
+    assert found["c/latest"] == ("kept", "keep_last")

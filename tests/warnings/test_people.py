@@ -124,3 +124,11 @@ def test_each_command_in_a_mail_works_for_its_reader(mail, keys):
         assert explained.json["runs"][0]["reason"] == "warned"
         assert accounts.run("ana", *offered.pop("pin")).code == 0
         assert offered.keys() == {"restore"}
+
+
+def test_a_loose_file_that_is_a_run_is_charged_once(disk, write):
+    write("ana/raw.tar", 60, "ben")
+    keys = {"layout": "{user}/**", "kinds": ["loose"], "trash_for": "7d"}
+    keys["budget"] = {"high": "100kB", "per": "owner"}
+    report = sweep_site(disk, rules=[{"older_than": "90d", "evict_after": "1d"}], **keys)
+    assert verdicts(report) == {"ana/raw.tar": YOUNG}
