@@ -75,7 +75,7 @@ class Trash:
 
     async def lying_at(self, name: str) -> list[TrashedRun]:
         """The runs that had this name in the store's own directory, as far as they show without
-        a record. Raises Doubt."""
+        a record. Those of release 0.1 show no name. Raises Doubt."""
         return []
 
     async def strays(

@@ -59,14 +59,16 @@ class Finder(AsyncExitStack):
 
     async def named(self, place: Store) -> list[Found]:
         """The runs that went to the trash from here, the latest first. Some may have left it."""
-        indexes = [await self._index(view) for view in place.above()]
+        if not (indexes := [await self._index(view) for view in place.above()]):
+            return []
 
         def path_in(index: _Index) -> str:
             return place.prefix[len(index.trash.store.prefix) : -1]
 
         found = [one for index in indexes for one in index.by_path.get(path_in(index), ())]
         # Those whose record is private or lost, or has them in a directory that was renamed.
-        for run in await indexes[0].trash.lying_at(name := path_in(indexes[0])) if indexes else ():
+        lying = await indexes[0].trash.lying_at(name := path_in(indexes[0]))
+        for run in lying + ([] if found else await indexes[0].trash.lying_at("")):
             index = next((index for index in indexes if run.id in index.by_id), None)
             row = index.by_id[run.id] if index else None
             if (run.name or (row and row.run.name)) != name or row in found:

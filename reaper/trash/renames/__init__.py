@@ -106,8 +106,7 @@ class Renames(Trash):
                     folders += (*listing.files.keys, *listing.folders)
             for run in filter(None, map(read_name, folders)):
                 self._lying[run.name].append(run)
-        runs = [replace(run, path=name) for run in self._lying.get(shortened(name), ())]
-        return runs + self._lying.get("", [])
+        return [replace(run, path=name) for run in self._lying.get(shortened(name), ())]
 
     async def strays(
         self, folders: Sequence[str], stored: list[Record], left: list[TrashedRun], *, mend: bool
