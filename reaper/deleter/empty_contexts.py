@@ -11,7 +11,7 @@ from reaper.markers.pin import read_pin
 from reaper.model.contexts import names_its_context
 from reaper.model.names import PIN, is_pin
 from reaper.model.results import RunResult
-from reaper.model.runs import Pin, Run
+from reaper.model.runs import Pin
 from reaper.scanner.tally import FOLDER_MARKER
 from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entries
@@ -26,9 +26,6 @@ async def tidy_up(shared: DeletionContext, deleted: Sequence[RunResult], guard: 
     store, purge = shared.scanner.store, shared.root.purge_versions
     runs = [result.verdict.run for result in deleted]
     await _remove_folder_markers(store, [run.path for run in runs if run.has_folder_marker], guard)
-    await _remove_siblings(
-        shared, [r.verdict.run for r in deleted if r.outcome == "deleted"], guard
-    )
     always = purge or (isinstance(store, HasFolders) and store.hides_empty_folders)
     last = {
         run.place.context + "/": result
@@ -76,15 +73,6 @@ async def _pin_at(store: Store, key: str) -> Pin:
         return await read_pin(store, key)
     except NotAFile:
         return Pin(key)
-
-
-async def _remove_siblings(shared: DeletionContext, runs: Sequence[Run], guard: Guard) -> None:
-    """The files that a kind names in `with`, unless a later run has written to them."""
-    store, kinds = shared.scanner.store, shared.scanner.layout.kinds
-    last_use = {key: run.newest + 0.001 for run in runs for key in kinds.siblings(run.path)}
-    rows = (await store.files(list(last_use))).rows() if last_use else []
-    if failed := await store.delete_all([r.key for r in rows if r.time <= last_use[r.key]], guard):
-        raise StoreError(next(iter(failed.values())))
 
 
 async def _remove_folder_markers(store: Store, paths: Sequence[str], guard: Guard) -> None:

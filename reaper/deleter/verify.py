@@ -6,6 +6,7 @@ from reaper.deleter.erase import prune
 from reaper.deleter.hiding import give_back
 from reaper.deleter.ledger import Ledger
 from reaper.deleter.remains import Remains, find_remains
+from reaper.deleter.siblings import remove_siblings
 from reaper.errors import StoreError
 from reaper.markers.notice import Notice
 from reaper.model.reasons import Outcome
@@ -41,9 +42,11 @@ async def verify(
     # An upload that could not be aborted is among the failures.
     await each(settle, await find_remains(shared.scanner, notice, uploads=False), 32)
     try:
+        gone = [result.verdict.run for result in ledger.results if result.outcome == "deleted"]
+        await remove_siblings(shared, gone, guard)
         await tidy_up(shared, [r for r in ledger.results if r.outcome == done], guard)
     except StoreError as error:
-        shared.problems.append(f"cannot remove an empty context: {error}")
+        shared.problems.append(f"cannot remove what a run has left around it: {error}")
 
 
 def _surfaced_marker(left: Remains) -> str | None:

@@ -105,11 +105,12 @@ class Kinds:
     def whole_path(self, path: str) -> list[str]:
         return [*self._above, *path.split("/")]
 
-    def siblings(self, path: str) -> list[str]:
-        """The files that go after a run. It goes by the path, as the trash records no kind."""
+    def siblings(self, kind: str | None, path: str) -> list[str]:
+        """The files that go after a run which this kind has claimed."""
+        if not (table := self.table_of(kind, path)):
+            return []
         names, parent = self.whole_path(path), path[: path.rfind("/") + 1]
-        kinds = (kind for kind in self.tables if kind.siblings and kind.match(names))
-        return [parent + k.fill(file, names)[3:] for k in kinds for file in k.siblings]
+        return [parent + table.fill(file, names)[3:] for file in table.siblings]
 
     def reads(self, key: str) -> bool:
         """Whether Reaper reads this file, to learn the state or the process of a run."""

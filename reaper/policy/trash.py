@@ -1,7 +1,9 @@
 """The verdicts on runs that are in the trash, or cannot be put there."""
 
+from reaper.model.rules import Policy
 from reaper.model.runs import Run
 from reaper.model.verdicts import Verdict
+from reaper.policy.judge import protection, unless_paused
 from reaper.util.units import format_time
 
 
@@ -41,6 +43,24 @@ def still_emptied(verdict: Verdict, place: Run, now: float, *, shares_keys: bool
     if source := place.referenced_by or verdict.run.referenced_by:
         return verdict.because("referenced", source)
     return verdict.because("paused") if place.paused else verdict
+
+
+def unless_used(verdict: Verdict, hidden: Run) -> Verdict:
+    """`hidden` is the run under its name in the trash, where someone may have found it."""
+    if hidden.doubt:
+        return verdict.because("unreadable", hidden.doubt)
+    if hidden.used_by:
+        return verdict.because("in_use", hidden.used_by)
+    return verdict.because("referenced", hidden.referenced_by) if hidden.referenced_by else verdict
+
+
+def sibling(file: Run, gone: Run, policy: Policy, now: float) -> Verdict:
+    """On a file that went with a run, once that has gone for good."""
+    if not file.objects or file.newest > gone.newest + 0.001:
+        return Verdict(file, "unknown", "changed")
+    if found := protection(file, policy, now):
+        return Verdict(file, "unknown", found[0], None, found[1])
+    return unless_paused(Verdict(file, "unknown", "expired"))
 
 
 def unless_rewritten(verdict: Verdict, size: int, mtime: float | None) -> Verdict:

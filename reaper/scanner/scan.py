@@ -197,6 +197,11 @@ class Scanner:
         describer = self._describer(protections, above or {}, around.result(), read)
         return await describer.describe_all(found, outer.tallies)
 
+    async def testimony(self, runs: Sequence[Run]) -> list[Run]:
+        """These runs with what the witnesses say of them now. Nothing is listed."""
+        evidence = self._evidence.snapshot()
+        return [await evidence.about(run) for run in runs]
+
     async def count(
         self, folders: Sequence[str], collect: Collector | None = None, *, uploads: bool = True
     ) -> Mapping[str, Tally]:

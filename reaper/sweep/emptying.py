@@ -13,13 +13,13 @@ from reaper.deleter.waves import Deleter, open_deleter
 from reaper.errors import ReaperError
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult
-from reaper.scanner.scan import Scanner
 from reaper.sweep.opening import RootCache, open_scanner
 from reaper.sweep.scope import Scope
-from reaper.trash.contents import Contents, read_contents
+from reaper.trash.contents import read_contents
 from reaper.trash.listing import Listed
 from reaper.trash.records import Record, TrashedRun
 from reaper.trash.restoring import require_no_notice
+from reaper.trash.stage import TrashStage
 from reaper.trash.stores import trash_of
 
 
@@ -58,9 +58,9 @@ class _Emptier:
 
     async def _as_sweeper(self, runs: Collection[TrashedRun]) -> set[TrashedRun]:
         """Returns those that this user's own records let it deal with."""
-        async with self._open(contents := Contents(self._listed.root)) as (scanner, deleter):
-            await scanner.store.identify(may_write=True)
-            await read_contents(contents, trash_of(scanner.store))
+        async with self._open() as (contents, deleter):
+            await contents.trash.store.identify(may_write=True)
+            await read_contents(contents, contents.trash)
             self._report.problems += (
                 p for p in contents.problems if p not in self._listed.problems
             )
@@ -71,14 +71,14 @@ class _Emptier:
     async def _as_owner(self, run: TrashedRun) -> None:
         """The user named it, so it needs no record: the filesystem says whether they may."""
         records = [Record("", [run := replace(run, record="")], is_own=False)]
-        contents = Contents(self._listed.root, self._listed.kind, records, settled=records)
-        async with self._open(contents) as (scanner, deleter):
-            await require_no_notice(scanner.store, run)
+        async with self._open() as (contents, deleter):
+            contents.kind, contents.records, contents.settled = self._listed.kind, records, records
+            await require_no_notice(contents.trash.store, run)
             await contents.empty(deleter, contents.select([run]))
 
     @asynccontextmanager
-    async def _open(self, contents: Contents) -> AsyncIterator[tuple[Scanner, Deleter]]:
-        root, report = contents.root, self._report
+    async def _open(self) -> AsyncIterator[tuple[TrashStage, Deleter]]:
+        root, report = self._listed.root, self._report
 
         def record(result: RunResult) -> None:
             report.totals.add(result)
@@ -98,4 +98,4 @@ class _Emptier:
                 trash_of(store),
             )
             async with open_deleter(shared, LapsedNotices(), asyncio.Event()) as deleter:
-                yield scanner, deleter
+                yield TrashStage(root, scanner), deleter

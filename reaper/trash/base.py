@@ -69,7 +69,7 @@ class Trash:
         """Those that `present` gave, but that a closer look finds under their own names."""
         return set()
 
-    async def holds(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
+    async def contains(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
         """Whether any of this one run is in it. `companions` are its record's. Raises Doubt."""
         return False
 

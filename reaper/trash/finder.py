@@ -80,12 +80,12 @@ class Finder(AsyncExitStack):
                 found.append(Found(indexes[0].trash, Record("", [run], is_own=False), run))
         return sorted(found, key=lambda one: -one.run.trashed_at)
 
-    async def held(self, place: Store) -> list[Found]:
+    async def present(self, place: Store) -> list[Found]:
         """Those of `named` that are in the trash."""
         return [
             one
             for one in await self.named(place)
-            if await one.trash.holds(one.run, one.record.companions)
+            if await one.trash.contains(one.run, one.record.companions)
             if not await one.trash.in_place([one.run])
         ]
 
@@ -93,7 +93,7 @@ class Finder(AsyncExitStack):
         """The run in the trash that this place lay in."""
         for view in place.above():
             with suppress(Doubt):
-                for one in await self.held(view):
+                for one in await self.present(view):
                     return one
         return None
 

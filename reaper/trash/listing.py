@@ -31,7 +31,7 @@ async def list_places(urls: Mapping[str, str], roots: Sequence[Root] = ()) -> li
             if not own.records and not (configured and configured.location == url):
                 try:
                     place = await finder.place(url, own.root.storage_options)
-                    is_named = bool(found := await finder.held(place))
+                    is_named = bool(found := await finder.present(place))
                     found = found or await finder.below(place)
                 except Doubt as error:
                     own.problems = own.problems or [str(error)]
@@ -55,7 +55,7 @@ async def latest_at(url: str, roots: Sequence[Root] = ()) -> Listed | None:
     async with Finder() as finder:
         try:
             place = await finder.place(url, configured.storage_options if configured else None)
-            one = next(iter(await finder.held(place)), None) or await finder.around(place)
+            one = next(iter(await finder.present(place)), None) or await finder.around(place)
         except Doubt:
             return None
     if not one:

@@ -42,6 +42,7 @@ class TrashedRun:
     owner: str | None = None
     state: State = "unknown"
     directories: int = 0
+    kind: str | None = None
 
     @property
     def folder(self) -> str:
@@ -111,7 +112,18 @@ def digest(record: str, path: str) -> str:
 
 def encode_record(runs: Sequence[TrashedRun]) -> bytes:
     """`runs` are of one wave."""
-    plain = ("path", "id", "context", "files", "objects", "bytes", "space", "owner", "state")
+    plain = (
+        "path",
+        "id",
+        "context",
+        "files",
+        "objects",
+        "bytes",
+        "space",
+        "owner",
+        "state",
+        "kind",
+    )
     rows = [
         {name: getattr(run, name) for name in plain}
         | {"newest": format_time(run.newest, "microseconds"), "directories": run.directories}
@@ -162,6 +174,7 @@ def _run(record: str, row: Any, at: float, until: float | None) -> TrashedRun:
         owner=row["owner"] if isinstance(row.get("owner"), str) else None,
         state=row["state"] if row.get("state") in get_args(State) else "unknown",
         directories=_count(row, "directories") if "directories" in row else 0,
+        kind=row["kind"] if isinstance(row.get("kind"), str) else None,
     )
 
 

@@ -17,7 +17,7 @@ from reaper.trash.finder import Finder
 from reaper.trash.records import TrashedRun
 from reaper.trash.restoring import require_no_notice
 from reaper.trash.stores import trash_of
-from reaper.util.shell import quoted
+from reaper.util.shell import command
 from reaper.util.text import redact
 from reaper.util.urls import canonical, contains, expand
 
@@ -118,7 +118,7 @@ class _Restorer:
         """The latest run of this name in the trash of any directory above it."""
         finder = self.finder
         for trash, record, run in await finder.named(place):
-            if await trash.holds(run, record.companions) or (
+            if await trash.contains(run, record.companions) or (
                 home is place and await trash.is_back(run)
             ):
                 return trash, run
@@ -136,8 +136,8 @@ class _Restorer:
         if home is place and await has_data(place):
             raise RestoreError("it is not in the trash: it is there now")
         if around := await finder.around(place):
-            command = f"reaper restore {quoted(around.url)}"
-            raise RestoreError(f"it lies in a run, which comes back only whole: {command}")
+            whole = command("restore", around.url)
+            raise RestoreError(f"it lies in a run, which comes back only whole: {whole}")
         try:
             root, run = await trash_of(place).without_record(self.log, self.log_options)
         except RestoreError as error:

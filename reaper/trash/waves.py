@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.links import unless_linked_now
+from reaper.deleter.siblings import remove_siblings
 from reaper.deleter.spool import Spool
 from reaper.deleter.wave import Wave
+from reaper.model.runs import Place
 from reaper.model.verdicts import Verdict
 from reaper.policy.trash import not_yet_due, still_emptied
 from reaper.scanner.scan import Scanner
@@ -48,6 +50,7 @@ class Trashing(Wave):
                 owner=verdict.run.owner and verdict.run.owner[:256],
                 state=verdict.state,
                 directories=verdict.run.directories,
+                kind=verdict.run.kind,
             )
             for path, verdict in self._ledger.pending.items()
         ]
@@ -95,6 +98,13 @@ class Emptying(Wave, ABC):
         await self._empty()
         if self._due.record.is_own:
             await self._update_record()
+        rows = (self._runs[r.path] for r in self._ledger.results if r.outcome == "deleted")
+        gone = [run.as_run(Place(run.path, kind=run.kind)) for run in rows]
+        await remove_siblings(self._shared, gone, self._lease.check)
+        await self._tidy()
+
+    async def _tidy(self) -> None:
+        """Remove what else the emptied runs leave around them."""
 
     @abstractmethod
     async def _empty(self) -> None:

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from reaper import api
+from reaper.stores.s3.documents import parse_listing
 from reaper.stores.s3.store import S3Store
 from reaper.stores.s3.versions import parse_page
 from tests.support.interruptions import cut_off, noticed, sweep_later
@@ -160,12 +161,15 @@ def test_a_run_with_a_key_that_cannot_be_deleted_is_made_whole_again(
 
 def test_a_listing_of_versions_that_echoes_a_control_character_is_read():
     """As Ceph's does, although that is no XML."""
-    body = b"""<ListVersionsResult><Name>b</Name><Prefix>tmp/a\x01b/</Prefix>
-        <KeyMarker>tmp/a\x01b/0</KeyMarker><IsTruncated>false</IsTruncated>
+    body = b"""<ListVersionsResult><Name>b</Name><Prefix>tmp/a&#x01;b/</Prefix>
+        <KeyMarker>tmp/a&#x01;b/0</KeyMarker><IsTruncated>false</IsTruncated>
         <EncodingType>url</EncodingType><Version><Key>tmp/a%01b/c</Key><VersionId>v</VersionId>
         <IsLatest>true</IsLatest><LastModified>2027-01-01T00:00:00Z</LastModified></Version>
         </ListVersionsResult>"""
     assert [row.entry.key for row in parse_page(body, "tmp/")[0]] == ["a\x01b/c"]
+    body = b"""<ListBucketResult><Prefix>tmp/a&#x01;b/</Prefix><IsTruncated>true</IsTruncated>
+        <NextContinuationToken>tmp/a&#x01;b/c</NextContinuationToken></ListBucketResult>"""
+    assert parse_listing(body, "tmp/").token == "tmp/a\x01b/c"
 
 
 def test_purge_versions_does_no_harm_on_a_store_without_versions(minio):

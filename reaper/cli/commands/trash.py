@@ -61,6 +61,7 @@ def trash(
     settings = options.settings(
         None if config else places, config, expand=False, dry_run=dry_run, audit_log=audit_log
     )
+    gc.set_threshold(50_000, 20, 100)  # as for a restore
     sweep_id = new_sweep_id() if empty and not settings.dry_run else None
     urls = _spellings(places or (), settings if config else None)
     found = asyncio.run(list_places(urls, settings.roots if config else ()))

@@ -27,6 +27,8 @@ _ANY_ROW = re.compile(
 )
 _DELETE = '<Delete xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{}<Quiet>true</Quiet></Delete>'
 _PLAIN = re.compile(r"[\w./-]+", re.ASCII)
+_CONTROL = re.compile(rb"&#x([01]?[0-9a-fA-F]);")
+_PRIVATE, _STAND_IN = 0xF0000, re.compile(rb"\xf3\xb0\x80[\x80-\x9f]")
 _SPECIAL = bytes(range(32)) + b'&<>"'
 
 
@@ -45,8 +47,20 @@ def parse_listing(body: bytes, root: str) -> Page:
         raise Transient(f"the listing is cut off or malformed ({error})") from None
 
 
+def parse_xml(body: bytes) -> ElementTree.Element:
+    """Ceph repeats a prefix or a key with its control characters, which no XML may hold. Private
+    characters stand in for them during the parse. Raises ParseError."""
+    if not (b"&#x" in body and _CONTROL.search(body)) or _STAND_IN.search(body):
+        return ElementTree.fromstring(body)
+    spelled = _CONTROL.sub(lambda match: chr(_PRIVATE + int(match[1], 16)).encode(), body)
+    tree, back = ElementTree.fromstring(spelled), {_PRIVATE + n: n for n in range(32)}
+    for element in tree.iter():
+        element.text = element.text and element.text.translate(back)
+    return tree
+
+
 def _read_rows(body: bytes) -> tuple[ElementTree.Element, Columns]:
-    tree = ElementTree.fromstring(body)
+    tree = parse_xml(body)
     rows = [fields_of(row) for row in tree.iterfind("{*}Contents")]
     keys, stamps, sizes = ([row[name] for row in rows] for name in ("Key", "LastModified", "Size"))
     return tree, [keys, stamps, [row.get("ETag", "").strip('"') for row in rows], sizes]
@@ -67,7 +81,7 @@ def lift_rows(body: bytes, root: str = "") -> tuple[ElementTree.Element, Columns
     if any(gaps) or "<!" in head or "<?" in head[1:] or not _is_literal(taken):
         return None
     # The empty element shows that the matches were direct children of the result.
-    tree = ElementTree.fromstring(f"{head}<Contents/>{tail}".encode())
+    tree = parse_xml(f"{head}<Contents/>{tail}".encode())
     return (tree, columns) if [len(row) for row in tree.iterfind("{*}Contents")] == [0] else None
 
 

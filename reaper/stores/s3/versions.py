@@ -13,13 +13,11 @@ from reaper.errors import StoreError
 from reaper.stores.entries import Entry
 from reaper.stores.limiter import Transient
 from reaper.stores.parts import UndeleteTerms, Version
-from reaper.stores.s3.documents import fields_of, relative
+from reaper.stores.s3.documents import fields_of, parse_xml, relative
 from reaper.util.tasks import each
 
 PART_BYTES = 256 * 2**20  # of a copy, so that each request is answered in time
 MOST_PARTS = 10_000
-# Ceph repeats these from the request as they are, even where that makes the XML invalid.
-_ECHO = re.compile(rb"<(Prefix|KeyMarker)>[^<]*</\1>")
 # What an object has besides its data, as botocore names it.
 _PROPERTIES = (
     *("Metadata", "ContentType", "ContentEncoding", "ContentLanguage", "ContentDisposition"),
@@ -54,7 +52,7 @@ def parse_terms(body: bytes) -> UndeleteTerms:
 def parse_page(body: bytes, root: str) -> tuple[list[Row], dict[str, str]]:
     """A ListObjectVersions reply, and the query terms of the next page if there is one."""
     try:
-        tree = ElementTree.fromstring(_ECHO.sub(b"", body, count=2))
+        tree = parse_xml(body)
         document = fields_of(tree)
         found = [(fields_of(e), e.tag.endswith("DeleteMarker")) for e in tree if len(e)]
         found = [(row, is_marker) for row, is_marker in found if "VersionId" in row]

@@ -69,7 +69,7 @@ class Renames(Trash):
 
         async def look_again(run: TrashedRun) -> None:
             with suppress(Doubt):
-                if not await self.holds(run):
+                if not await self.contains(run):
                     return
             seen.add(hidden(run))
 
@@ -86,7 +86,7 @@ class Renames(Trash):
 
         return [replace(record, runs=list(shown(record))) for record in records]
 
-    async def holds(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
+    async def contains(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
         for start in (TRASHED, EMPTYING):  # in the order in which a run takes these names
             if await self._exists(hidden(run, start)):
                 return True

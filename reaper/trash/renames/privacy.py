@@ -1,6 +1,5 @@
 """A record shows other users no name that a directory hides from them."""
 
-import asyncio
 import os
 from contextlib import suppress
 from dataclasses import replace
@@ -13,13 +12,14 @@ from reaper.stores.parts import IsFilesystem
 from reaper.trash.records import AT_ONCE, PUBLIC, Record, TrashedRun, encode_record
 from reaper.util.paths import folders_above
 from reaper.util.tasks import each
+from reaper.util.threads import in_thread
 
 
 async def write_record(root: Store, runs: list[TrashedRun], guard: Guard) -> None:
     """If some name is private, so is the record, and a public copy leaves such names out."""
     record, shown = Record(runs[0].record, runs), runs
     if isinstance(root, IsFilesystem):
-        shown = await asyncio.to_thread(_as_others_see, root.url, runs)
+        shown = await in_thread(_as_others_see, root.url, runs)
     if shown != runs:
         record.companions.append(key := TRASH + record.name + PUBLIC)
         await root.write(key, encode_record(shown), guard)

@@ -9,11 +9,13 @@ from reaper.deleter.erase import erase, find_obstacles
 from reaper.deleter.fallback_notices import new_spare_store
 from reaper.deleter.hiding import check_hidden, count, hide, put_back
 from reaper.deleter.ledger import Ledger
+from reaper.deleter.links import unless_linked_now
 from reaper.deleter.spool import Spool
 from reaper.errors import NoRoom
 from reaper.model.names import EMPTYING
+from reaper.model.runs import Place
 from reaper.model.verdicts import Verdict
-from reaper.policy.trash import left_trash, still_emptied, unless_rewritten
+from reaper.policy.trash import emptied, left_trash, still_emptied, unless_rewritten, unless_used
 from reaper.stores.base import Guard
 from reaper.stores.entries import Entry
 from reaper.stores.parts import CanRename
@@ -72,10 +74,25 @@ class EmptyFolders(Emptying):
             await super()._announce()
 
     async def _empty(self) -> None:
-        ledger, guard = self._ledger, self._lease.check
         await self._look_inside()
-        await destroy(self._shared, self._pending(), ledger, guard)
-        await tidy_up(self._shared, [r for r in ledger.results if r.outcome == "deleted"], guard)
+        await self._spare_used()
+        await destroy(self._shared, self._pending(), self._ledger, self._lease.check)
+
+    async def _tidy(self) -> None:
+        gone = [result for result in self._ledger.results if result.outcome == "deleted"]
+        await tidy_up(self._shared, gone, self._lease.check)
+
+    async def _spare_used(self) -> None:
+        """Someone may work in a run, or link to it, under its hidden name."""
+        runs = self._pending()
+        places = [Place(hidden(run).removesuffix("/"), is_file=run.is_file) for run in runs]
+        seen = await self._scanner.testimony(
+            [r.as_run(p) for r, p in zip(runs, places, strict=True)]
+        )
+        linked = await unless_linked_now(self._scanner, list(map(emptied, seen)))
+        for run, verdict in zip(runs, linked, strict=True):
+            if not (fresh := unless_used(self._ledger.pending[run.path], verdict.run)).deletes:
+                self._ledger.keep(fresh)
 
     async def _look_inside(self) -> None:
         """Drop the runs that could go only in part, or that something in them keeps."""

@@ -87,7 +87,7 @@ class Versions(Trash):
 
         return {run for run in runs if await is_in_place(run)}
 
-    async def holds(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
+    async def contains(self, run: TrashedRun, companions: Sequence[str] = ()) -> bool:
         is_restored = restored_key(run) in companions
         return not is_restored or bool(await restoring_pins(self.store.inside(run.folder)))
 
