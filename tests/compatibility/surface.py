@@ -33,7 +33,8 @@ def add_command(surface, name, command):
     required = surface["required"][name] = []
     arguments = [each for each in command.params if each.param_type_name == "argument"]
     for number, argument in enumerate(arguments, 1):
-        facts.append(f"argument {number} is {(argument.metavar or argument.name).strip('[].')}")
+        takes = (argument.metavar or argument.name).strip("[].").split(" or ")
+        facts += [f"argument {number} is {what}" for what in takes]
         facts += [f"argument {number} repeats"] * (argument.nargs == -1)
         required += [f"argument {number}"] * argument.required
     for option in [each for each in command.params if each not in arguments]:
