@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reaper.model.reasons import DELETING, Reason
+from reaper.model.reasons import DELETING, REASONS, Reason
 from reaper.model.rules import Rule
 from reaper.model.runs import Run, State
 
@@ -23,6 +23,15 @@ class Verdict:
     @property
     def deletes(self) -> bool:
         return self.reason in DELETING
+
+    @property
+    def is_protected(self) -> bool:
+        return REASONS[self.reason].group in ("protected", "unreadable")
+
+    def is_evictable(self, now: float) -> bool:
+        """Whether its rule lets a budget take the run before it expires."""
+        after = self.rule.evict_after if self.rule and self.reason == "not_expired" else None
+        return after is not None and now - self.run.newest >= after
 
     def because(self, reason: Reason, detail: str | None = None) -> "Verdict":
         """Only `policy/` calls this, or makes a verdict."""

@@ -186,10 +186,9 @@ class BudgetUsage:
             self._emergency.weigh(verdict.run)
 
     def may_evict(self, verdict: Verdict) -> bool:
-        run, after = verdict.run, verdict.rule.evict_after if verdict.rule else None
-        may_go = verdict.reason == "not_expired" and run.measured and not run.paused
-        old_enough = after is not None and self._now - run.newest >= after
-        return may_go and old_enough and any(account.charges(run) for account in self.accounts)
+        run = verdict.run
+        may_go = verdict.is_evictable(self._now) and run.measured and not run.paused
+        return may_go and any(account.charges(run) for account in self.accounts)
 
     def presses(self, run: Run) -> bool:
         """Whether a budget that charges the run is above its `low`."""

@@ -17,12 +17,6 @@ def is_due(verdict: Verdict, policy: Policy, now: float, as_of: float | None) ->
     return verdict.deletes or (warns and is_due_soon(verdict.run, policy, now, as_of))
 
 
-def may_be_evicted(verdict: Verdict, policy: Policy, now: float) -> bool:
-    after = verdict.rule.evict_after if verdict.rule and policy.budgets else None
-    is_old = after is not None and now - verdict.run.newest >= after
-    return is_old and verdict.reason == "not_expired"
-
-
 def unless_linked(
     linked: Sequence[tuple[Verdict, Sequence[Link]]], going: Container[str]
 ) -> list[Verdict]:

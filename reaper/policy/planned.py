@@ -1,6 +1,6 @@
 """The verdicts on the runs that a saved plan names, when it is applied."""
 
-from reaper.model.reasons import REASONS, Reason
+from reaper.model.reasons import Reason
 from reaper.model.rules import Policy, Rule
 from reaper.model.runs import Place, Run
 from reaper.model.verdicts import Verdict
@@ -13,8 +13,7 @@ def judge_planned(
     verdict: Verdict, planned_reason: Reason, is_unchanged: bool, policy: Policy, now: float
 ) -> Verdict:
     """`verdict` is today's, under the rules that `under_pressure` gives. `policy` is the plan's."""
-    is_protected = REASONS[verdict.reason].group in ("protected", "unreadable")
-    if is_protected or verdict.reason == "unfinished":
+    if verdict.is_protected or verdict.reason == "unfinished":
         return verdict
     if verdict.run.measured and not is_unchanged:
         return verdict.because("changed", "it changed after the plan was made")

@@ -142,8 +142,9 @@ def deadline_of(verdict: Verdict, warned: Warned | None) -> Deadline | None:
 def as_published(verdict: Verdict, deadline: Deadline, policy: Policy, now: float) -> Verdict:
     """A verdict that was reached without the records of warnings, as the sweep has it."""
     if deadline == REFERENCED:
-        is_kept = REASONS[verdict.reason].group in ("protected", "unreadable")
-        return verdict if is_kept else verdict.because("referenced", "so the last sweep found")
+        if verdict.is_protected:
+            return verdict
+        return verdict.because("referenced", "so the last sweep found")
     if verdict.reason == "expired" and deadline.until <= now:
         return verdict
     if verdict.reason not in ("expired", "unwarned", "not_expired", "keep_last"):

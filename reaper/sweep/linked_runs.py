@@ -19,7 +19,7 @@ class LinkedRuns:
     def __init__(self, root: Root, links: RootLinks, now: float, as_of: float | None) -> None:
         self._links, self._look, self._then = links, Once(links.look), as_of or now
         self._is_due = partial(policy.is_due, policy=root, now=now, as_of=as_of)
-        self._may_be_evicted = partial(policy.may_be_evicted, policy=root, now=self._then)
+        self._has_budgets = bool(root.budgets)
         self._is_for_good = not root.trash_for
         self._index: LinkIndex | None = None
         self._held: list[tuple[Verdict, list[Link]]] = []
@@ -36,7 +36,9 @@ class LinkedRuns:
         asked: list[Verdict] = []
         rest: list[Verdict] = []
         for verdict in verdicts:
-            may_go = self._is_due(verdict) or self._may_be_evicted(verdict)
+            may_go = self._is_due(verdict) or (
+                self._has_budgets and verdict.is_evictable(self._then)
+            )
             (asked if may_go and verdict.run.path not in spared else rest).append(verdict)
         if not asked:
             return rest

@@ -85,9 +85,7 @@ async def _judge(
 def _depends_on_limits(verdict: Verdict, root: Root, now: float) -> bool:
     if verdict.reason in ("expired", "keep_last"):
         return root.max_per_sweep is not None
-    after = verdict.rule.evict_after if verdict.rule and root.budget else None
-    evictable = after is not None and now - verdict.run.newest >= after
-    return evictable and verdict.reason == "not_expired"
+    return bool(root.budgets) and verdict.is_evictable(now)
 
 
 async def _require_absent(root: Root, scanner: Scanner, path: str, problems: list[str]) -> None:
