@@ -80,6 +80,27 @@ class AuditLog:
         return False
 
 
+class ReadOnlyLog(AuditLog):
+    """For a command that only looks: it drops every record, and makes no file."""
+
+    def __init__(self, location: str, options: Mapping[str, Any]) -> None:
+        super().__init__(location, None, new_sweep_id())
+        self._options = options
+
+    async def write(
+        self, event: str, records: Iterable[Mapping[str, Any]], *, dry_run: bool = False
+    ) -> None:
+        pass
+
+    async def mentions(self, root: str) -> bool:
+        if not scheme_of(self.location):
+            return await super().mentions(root)
+        with suppress(AuditError):
+            async with open_audit_log(self.location, self._options, self.sweep_id) as log:
+                return await log.mentions(root)
+        return False
+
+
 @asynccontextmanager
 async def open_audit_log(
     location: str, options: Mapping[str, Any], sweep_id: str, roots: Sequence[str] = ()
