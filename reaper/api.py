@@ -8,10 +8,8 @@
 Every call blocks until it is done, and works whether or not an event loop is running.
 """
 
-import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self, TypedDict, Unpack
@@ -21,7 +19,7 @@ from reaper.config.settings import Config
 from reaper.errors import AuditError, ConfigError, ReaperError, RestoreError
 from reaper.layouts.shards import Shard
 from reaper.model.reports import Report
-from reaper.sweep.blocking import sweep_in_thread
+from reaper.sweep.blocking import block_on, sweep_in_thread
 from reaper.sweep.plans.apply import PlanApplication
 from reaper.sweep.plans.files import read_plan, write_plan
 from reaper.sweep.plans.saved import SavedPlan, only_runs, plan_document
@@ -224,10 +222,7 @@ def restore(
     urls = [full_url(settings, os.fspath(each)) for each in runs]
     log = None if audit_log is None else os.fspath(audit_log)
     place = None if to is None else os.fspath(to)
-    with ThreadPoolExecutor(1, "reaper") as thread:
-        done = thread.submit(
-            asyncio.run, restore_runs(urls, settings, log, storage_options, place)
-        ).result()
+    done = block_on(lambda _: restore_runs(urls, settings, log, storage_options, place))
     if failed := [f"cannot restore {one.url}: {one.error}" for one in done if one.error]:
         raise RestoreError("\n".join(failed))
     return tuple(one.to or one.url for one in done)
