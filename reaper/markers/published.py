@@ -1,13 +1,15 @@
 """Finds the rules that a sweep has published, and says whether to believe them."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reaper.errors import Denied, Doubt
+from reaper.errors import Denied, Doubt, StoreError
 from reaper.model.names import POLICY, PUBLISHED
 from reaper.stores.base import Store
+from reaper.stores.owners import Owners
 from reaper.stores.parts import IsFilesystem
 from reaper.util.files import parse_toml
 from reaper.util.tasks import each
@@ -23,6 +25,11 @@ class Publication(NamedTuple):
     @property
     def is_believed(self) -> bool:
         return self.root.owners.is_in_charge(self.author, self.root.url)
+
+    @property
+    def is_for_caller(self) -> bool:
+        """Whether, on disk, this process is an ordinary user to the sweeper who wrote it."""
+        return self.author is not None and Owners.on_disk(self.author).is_ordinary(os.geteuid())
 
 
 @dataclass
@@ -82,3 +89,24 @@ async def authors(root: Store) -> dict[str, int | None]:
     files = (await root.level(PUBLISHED)).files
     uids = dict(zip(files.keys, files.uids or [], strict=False))
     return {row.key: uids.get(row.key) for row in sorted(files.rows(), key=lambda row: row.time)}
+
+
+class NameTaken(StoreError):
+    """Any user can cause it, so it fails no sweep."""
+
+
+async def read_own(root: Store, key: str, limit: int) -> bytes | None:
+    """What the sweeper has published under this name, if anything. Raises NameTaken."""
+    files, folders = await root.level(key)
+    if key + "/" in folders:
+        raise NameTaken(f"a folder has the name {key}. Remove that")
+    is_own = any(entry.key == key for entry in root.owners.split(files)[0])
+    return await root.read(key, limit) if is_own else None
+
+
+async def withdraw(root: Store, start: str) -> list[str]:
+    """Remove the sweeper's own files whose names have this start, and return those names."""
+    keys = [entry.key for entry in root.owners.split((await root.level(start)).files)[0]]
+    for key in keys:
+        await root.remove(key)
+    return keys

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from reaper.config.published import encode_policy
 from reaper.errors import Doubt, NoRoom
-from reaper.markers.published import MAX_POLICY_BYTES, find_policy
+from reaper.markers.published import MAX_POLICY_BYTES, NameTaken, find_policy, read_own, withdraw
 from reaper.model.names import POLICY, PUBLISHED
 from reaper.model.reports import RootReport
 from reaper.stores.base import Store
@@ -23,9 +23,9 @@ async def refuse_if_published(store: Store) -> None:
     """
     if not (found := (await find_policy(store)).found):
         return
-    if found.author not in (None, me := os.geteuid()) and me and found.root.url != store.url:
+    if found.is_for_caller and found.root.url != store.url:
         with suppress(OSError):
-            if os.stat(store.url).st_uid == me:
+            if store.owners.is_own(os.stat(store.url).st_uid):
                 return
     raise Refused(
         f"{store.url} is cleared by the rules in {join(found.root.url, POLICY)}, which its users "
@@ -41,8 +41,8 @@ async def publish(assessment: Assessment, scope: Scope, report: RootReport) -> N
     try:
         if root.publishes:
             await _write_policy(store, encode_policy(root), report.notes)
-        elif assessment.summary.is_published:
-            await _withdraw(store, report.notes)
+        elif assessment.summary.is_published and POLICY in await withdraw(store, PUBLISHED):
+            report.notes.append(f"Removed {PUBLISHED}*, since publish is off.")
     except NoRoom as error:
         report.notes.append(f"`reaper status` may be out of date: {error}.")
     except Doubt as error:
@@ -50,22 +50,14 @@ async def publish(assessment: Assessment, scope: Scope, report: RootReport) -> N
 
 
 async def _write_policy(store: Store, text: bytes, notes: list[str]) -> None:
-    listing = await store.level(POLICY)
-    is_own = any(entry.key == POLICY for entry in store.owners.split(listing.files)[0])
-    if POLICY + "/" in listing.folders:  # one user's folder must not fail every sweep
+    try:
+        if await read_own(store, POLICY, MAX_POLICY_BYTES) != text:
+            await store.write(POLICY, text)
+    except NameTaken:
         notes.append(f"Cannot publish {POLICY}: a folder has its name. Remove that.")
-    elif not is_own or await store.read(POLICY, MAX_POLICY_BYTES) != text:
-        await store.write(POLICY, text)
     me = store.owners.sweeper
     if me is not None and not store.owners.is_in_charge(me, store.url):
         notes.append(
             f"Users' commands ignore {POLICY}, since any user could have written it. Make "
             f"{name_of_uid(me)} the owner of the root, or sweep as a system user."
         )
-
-
-async def _withdraw(store: Store, notes: list[str]) -> None:
-    for entry in store.owners.split((await store.level(PUBLISHED)).files)[0]:
-        await store.remove(entry.key)
-        if entry.key == POLICY:
-            notes.append(f"Removed {PUBLISHED}*, since publish is off.")

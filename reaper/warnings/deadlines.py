@@ -8,9 +8,8 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
-from reaper.errors import StoreError
 from reaper.markers.documents import parse_object
-from reaper.markers.published import Publication, authors
+from reaper.markers.published import Publication, authors, read_own, withdraw
 from reaper.model.names import PUBLISHED
 from reaper.model.runs import Run
 from reaper.model.verdicts import REFERENCED, Deadline
@@ -74,17 +73,9 @@ async def write_deadlines(
 ) -> None:
     """None removes the file. Unless they `are_all`, the earlier ones stay. Raises StoreError."""
     key = f"{DEADLINES}{shard and '-' + shard}.json"
-    listing = await store.level(key)
-    is_there = any(entry.key == key for entry in store.owners.split(listing.files)[0])
     if deadlines is None:
-        return await store.remove(key) if is_there else None
-    if key + "/" in listing.folders:
-        raise NameTaken(f"a folder has the name {key}. Remove that")
-    old = await store.read(key, MAX_DEADLINES_BYTES) if is_there else None
+        await withdraw(store, key)
+        return
+    old = await read_own(store, key, MAX_DEADLINES_BYTES)
     if (data := encode_deadlines(({} if are_all else parse_deadlines(old)) | deadlines)) != old:
         await store.write(key, data)
-    return None
-
-
-class NameTaken(StoreError):
-    """Any user can cause it, so it fails no sweep."""

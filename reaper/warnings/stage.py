@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from reaper.audit.log import AuditLog
 from reaper.config.settings import Root
 from reaper.errors import NoRoom, ReaperError
+from reaper.markers.published import NameTaken
 from reaper.model.reports import RootReport
 from reaper.model.results import RunResult
 from reaper.model.verdicts import REFERENCED, Deadline, Verdict
 from reaper.policy.waiting import deadline_of, needs_warning, voids
 from reaper.warnings import pace
-from reaper.warnings.deadlines import NameTaken, fingerprint, write_deadlines
+from reaper.warnings.deadlines import fingerprint, write_deadlines
 from reaper.warnings.known import KnownWarnings
 from reaper.warnings.notifier import Notifier
 from reaper.warnings.outbox import Outbox
