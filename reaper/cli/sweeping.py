@@ -12,7 +12,7 @@ from reaper.config.settings import Config
 from reaper.model.reports import Report, RootReport
 from reaper.sweep.hooks import Hooks
 from reaper.sweep.pipeline import sweep
-from reaper.sweep.scope import Scope
+from reaper.sweep.scope import Mode, Scope
 from reaper.util.logs import log
 from reaper.util.process import tune_for_one_sweep
 from reaper.util.threads import THREADS
@@ -36,8 +36,7 @@ def run_sweep(
     log.set_level(logging.DEBUG if verbose else logging.ERROR if terminal else logging.INFO)
     tune_for_one_sweep()
     stop, progress = asyncio.Event(), Progress(shown=terminal)
-    deletes = not config.dry_run and scope.as_of is None
-    asks = ask and deletes and can_ask()
+    asks = ask and Mode.of(config, scope) is Mode.DELETE and can_ask()
 
     async def review(doomed: list[RootReport]) -> bool:
         if not (volumes := [root.totals.size() for root in doomed if root.totals.sizes]):

@@ -40,6 +40,9 @@ class Volume:
             self.runs + other.runs, self.objects + other.objects, self.bytes + other.bytes
         )
 
+    def __sub__(self, other: "Volume") -> "Volume":
+        return self + Volume(-other.runs, -other.objects, -other.bytes)
+
     def __str__(self) -> str:
         objects, size = plural(self.objects, "object"), format_size(self.bytes)
         return f"{plural(self.runs, 'run')}: {objects}, {size}"

@@ -76,10 +76,7 @@ class Limits:
 
     def refund(self, runs: Iterable[Run]) -> None:
         """These runs could not be deleted and have lost nothing, so others may have their room."""
-        freed, spent = Volume.of(runs), self._spent
-        self._spent = Volume(
-            spent.runs - freed.runs, spent.objects - freed.objects, spent.bytes - freed.bytes
-        )
+        self._spent -= Volume.of(runs)
 
     def defer_rest(self) -> Iterator[Verdict]:
         while verdict := self._take():

@@ -39,7 +39,7 @@ async def sweep(
     _check(config, scope)
     config = with_budgets(config) if scope.emergency else config
     scope = replace(scope, roots=max(scope.roots, len(config.roots)))
-    mode = Mode.DRY_RUN if config.dry_run or scope.as_of is not None else Mode.DELETE
+    mode = Mode.of(config, scope)
     async with open_audit_log(
         config.audit_log, config.audit_options, sweep_id, [root.location for root in config.roots]
     ) as audit:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Protocol
 
+from reaper.config.settings import Config
 from reaper.deleter.recovery import UnfinishedDeletion
 from reaper.layouts.shards import Shard
 from reaper.layouts.template import Layout
@@ -15,6 +16,10 @@ class Mode(Enum):
     DELETE = auto()
     DRY_RUN = auto()  # writes nothing under the root
     LOOK = auto()  # nothing follows from its verdicts, so any user's records count
+
+    @classmethod
+    def of(cls, config: Config, scope: "Scope") -> "Mode":
+        return cls.DRY_RUN if config.dry_run or scope.as_of is not None else cls.DELETE
 
 
 class RunFilter(Protocol):

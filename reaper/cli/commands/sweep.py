@@ -71,9 +71,9 @@ def sweep(
         if textfile:
             textfile.write(report)
         if plan_file is not None:
-            write_plan(plan_file, plan_document(settings, report))
+            write_plan(plan_file, plan := plan_document(settings, report))
     finally:
         print_report(report, as_json=json, every_run=verbose)
     if plan_file is not None and not json:
-        print_next_step(report, plan_file, config)
+        print_next_step(sum(len(root["runs"]) for root in plan["roots"]), plan_file, config)
     raise typer.Exit(1 if interrupted else report.exit_status)

@@ -48,12 +48,8 @@ def print_report(report: Report, *, as_json: bool = False, every_run: bool = Fal
         print_problems(root, None if every_run else MOST_PROBLEMS)
 
 
-def print_next_step(report: Report, plan_file: str, config_file: str | None) -> None:
-    verdicts = (result.verdict for root in report.roots for result in root.results)
-    count = sum(
-        (v.deletes and v.reason != "emptied") or v.reason in ("warned", "unwarned")
-        for v in verdicts
-    )
+def print_next_step(count: int, plan_file: str, config_file: str | None) -> None:
+    """Once a plan of `count` runs is saved."""
     words = ["apply", plan_file, *(["--config", config_file] if config_file else [])]
     say(f"\nSaved a plan of {plural(count, 'run')}. Remove any that must stay from it, then:")
     say(Whole("  " + command(*words)))

@@ -1,7 +1,6 @@
 """A plan as a file: TOML with one line for each run, or the same document as JSON."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,12 +23,12 @@ def write_plan(path: str, document: dict[str, Any]) -> None:
 
 def read_plan(path: str) -> SavedPlan:
     """Raises ConfigError."""
-    text = re.sub("\r\n?", "\n", read_text(path, MAX_PLAN_BYTES))
+    text = read_text(path, MAX_PLAN_BYTES)
     remedy = "Make one with `reaper sweep --save-plan`"
     try:
         is_json = text.lstrip().startswith("{")
         document = parse_object(text.encode()) if is_json else parse_toml(text)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise ConfigError(
             f"cannot read the plan {path}: {error}. Mend it, or save a new one"
         ) from None
