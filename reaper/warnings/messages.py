@@ -8,7 +8,7 @@ from reaper.config.settings import Root
 from reaper.kinds.catalog import SHIPPED
 from reaper.model.pin_terms import pin_term
 from reaper.model.pressure import Pressure
-from reaper.util.shell import MARKUP, quoted
+from reaper.util.shell import MARKUP, command, quoted
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_minute, format_size, format_time, plural
 from reaper.util.urls import join
@@ -104,17 +104,17 @@ def _warning(root: Root, due: DueRuns, owner: str) -> Iterator[str]:
     yield from () if is_mixed else ("", f"The reason: {causes[0]}.")
     yield from _stand_in(due.unreachable)
     if owner and root.publishes:
-        yield from _command("To see all your runs, and when each goes:", _status(root, owner))
+        yield from _offer("To see all your runs, and when each goes:", _status(root, owner))
     elif runs.runs > len(runs.largest) and not owner:
         yield from ("", "`reaper audit --outcome warned` lists all.")
     elif runs.runs > len(runs.largest) and set(root.kinds) <= SHIPPED.keys():
-        yield from _command("To list the rest:", _listing_command(root, runs, owner))
+        yield from _offer("To list the rest:", _listing_command(root, runs, owner))
     elif runs.runs > len(runs.largest):
         where = quoted(join(root.location, runs.folder.removesuffix("/")))
         yield from ("", f"All are in {where}, and none was {used} after {_day(runs.newest)}.")
     period = pin_term(root.max_hold)
-    pin = f"reaper pin {_url(root, runs.largest[0])} --for {period}"
-    yield from _command(f"If they are not needed, do nothing. To keep one for {period} more:", pin)
+    pin = command("pin", _url(root, runs.largest[0]), "--for", period)
+    yield from _offer(f"If they are not needed, do nothing. To keep one for {period} more:", pin)
     if root.max_hold is not None:
         most = format_duration(root.max_hold)
         yield from ("", f"A pin lasts at most {most}. Copy what must last elsewhere.")
@@ -144,7 +144,7 @@ def _news(root: Root, kind: str, runs: Summary, owner: str) -> Iterator[str]:
     if runs.runs > len(runs.largest) and not owner:
         yield f"`reaper audit --outcome {'deleted' if kind in URGENT_NEWS else kind}` lists all."
     elif runs.runs > len(runs.largest) and kind == "trashed":
-        yield from _command("To list them all:", f"reaper trash {quoted(root.location)}")
+        yield from _offer("To list them all:", command("trash", root.location))
     if kind == "trashed":
         yield from _restoring(root, runs, owner)
     elif kind in URGENT_NEWS:
@@ -158,7 +158,7 @@ def _entry(root: Root, line: Line, reader: str, fact: str) -> Iterator[str]:
         whose = f"of {quoted(line.owner[:100])}" if line.owner else "of no known owner"
     elif line.owner and line.owner != reader:
         whose = f"of {quoted(line.owner[:100])}, with files of yours"
-    yield f"  {_url(root, line)}"
+    yield f"  {quoted(_url(root, line))}"
     yield "      " + ", ".join(filter(None, (format_size(line.bytes), whose, fact)))
 
 
@@ -168,20 +168,20 @@ def _rest(runs: Summary) -> Iterator[str]:
         yield f"  and {plural(more, 'smaller run')} ({rest})"
 
 
-def _command(purpose: str, command: str) -> tuple[str, ...]:
-    return "", purpose, "", f"  {command}"
+def _offer(purpose: str, text: str) -> tuple[str, ...]:
+    return "", purpose, "", f"  {text}"
 
 
 def _restoring(root: Root, runs: Summary, reader: str, start: str = "") -> tuple[str, ...]:
     if not (own := [line for line in runs.largest if not reader or line.owner == reader]):
         return "", f"{start}Its owner can bring a run back."
-    return _command(f"{start}To bring one back:", f"reaper restore {_url(root, own[0])}")
+    return _offer(f"{start}To bring one back:", command("restore", _url(root, own[0])))
 
 
 def _status(root: Root, owner: str) -> str:
     """Where a manifest or a label names the owner, the reader may log in under another name."""
-    who = "" if root.owner_from == "filesystem" else f" --owner {quoted(owner)}"
-    return f"reaper status {quoted(root.location)}{who}"
+    who = () if root.owner_from == "filesystem" else ("--owner", owner)
+    return command("status", root.location, *who)
 
 
 def _as_text(text: str) -> str:
@@ -194,7 +194,7 @@ def _listing_command(root: Root, runs: Summary, owner: str) -> str:
     depth = min(len(names), (levels.index("**") if "**" in levels else len(levels) - 1))
     field = "{" + (root.owner_from or "").removeprefix("label:") + "}"
     keys: dict[str, str | None] = {"layout": "/".join(levels[depth:]), "age_from": root.age_from}
-    words = ["reaper", "du", join(root.location, "/".join(names[:depth])), "--top", "0"]
+    words = ["du", join(root.location, "/".join(names[:depth])), "--top", "0"]
     if not any(field in level for level in levels[:depth]):
         keys["owner_from"] = root.owner_from
         words += ["--owner", owner]
@@ -207,11 +207,11 @@ def _listing_command(root: Root, runs: Summary, owner: str) -> str:
         words += ["--kind", ",".join(root.kinds)]
     if root.count_reads is not None:
         words += ["--count-reads" if root.count_reads else "--no-count-reads"]
-    return " ".join(map(quoted, words))
+    return command(*words)
 
 
 def _url(root: Root, line: Line) -> str:
-    return quoted(join(root.location, line.path))
+    return join(root.location, line.path)
 
 
 def _day(moment: float) -> str:

@@ -9,7 +9,7 @@ from reaper.config.published import PublishedRoot
 from reaper.model.reasons import REASONS
 from reaper.model.results import RunResult
 from reaper.policy.forecast import forecast
-from reaper.util.shell import quoted
+from reaper.util.shell import command
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural
 from reaper.util.urls import join
@@ -63,7 +63,7 @@ def print_past(url: str, records: Sequence[dict[str, Any]], *, as_json: bool) ->
 def print_trashed(record: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         return print_json({"format": 1, "exists": False}, [record | {"outcome": "trashed"}])
-    command = f"reaper restore {quoted(record['url'])}"
+    restore = command("restore", record["url"])
     say(printable(f"{record['url']} is in the trash."), paths=[record["url"]])
     _print_pairs(
         [
@@ -71,9 +71,9 @@ def print_trashed(record: dict[str, Any], *, as_json: bool) -> None:
             ("Until", record["until"] or "it is restored"),
             ("Owner", record["owner"] or "not known"),
             ("Size", f"{plural(record['objects'], 'object')}, {format_size(record['bytes'])}"),
-            ("Restore", command),
+            ("Restore", restore),
         ],
-        command,
+        restore,
     )
 
 

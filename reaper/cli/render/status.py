@@ -9,7 +9,7 @@ from reaper.cli.render.tables import table
 from reaper.model.pin_terms import pin_term
 from reaper.model.reasons import REASONS
 from reaper.model.results import run_record
-from reaper.util.shell import quoted
+from reaper.util.shell import command
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_minute, format_size, format_time, plural
 from reaper.util.urls import join
@@ -70,7 +70,7 @@ def _trash(status: Status, most: int | None) -> Iterator[str]:
     if runs:
         yield from ("", *table([("IN THE TRASH", "SIZE", "UNTIL (UTC)"), *rows], {1}, indent=2))
         yield from _rest(len(runs), most)
-        yield from ("", "To bring a run back:", _command(status, "restore", runs[0].path))
+        yield from ("", "To bring a run back:", _command(status, runs[0].path, "restore"))
     elif status.root.trash_for:
         period = format_duration(status.root.trash_for)
         yield from ("", f"Nothing of yours is in the trash, which keeps a run for {period}.")
@@ -84,11 +84,11 @@ def _keeping(status: Status) -> Iterator[str]:
         yield ""
     most = "" if hold is None else f", for at most {format_duration(hold)} from now"
     yield f"To keep a run{most}:"
-    yield _command(status, f"pin --for {pin_term(hold, goes - status.now)}", run.path)
+    yield _command(status, run.path, "pin", "--for", pin_term(hold, goes - status.now))
 
 
-def _command(status: Status, words: str, path: str) -> str:
-    return Whole(f"  reaper {words} {quoted(join(status.root.location, path))}")
+def _command(status: Status, path: str, *words: str) -> str:
+    return Whole("  " + command(*words, join(status.root.location, path)))
 
 
 def _rest(count: int, most: int | None) -> Iterator[str]:
