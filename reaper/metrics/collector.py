@@ -132,9 +132,9 @@ def _of_budget(pressure: Pressure) -> Iterator[Sample]:
 
 def _by_owner(owners: OwnerTotals) -> Iterator[Sample]:
     largest, rest = owners.largest()
-    named = {_label(owner): held for owner, held in largest.items()} | {"(others)": rest}
-    for owner, held in named.items():
-        for unit, amount in asdict(held).items():
+    named = {_label(owner): used for owner, used in largest.items()} | {"(others)": rest}
+    for owner, used in named.items():
+        for unit, amount in asdict(used).items():
             yield f"reaper_owner_{unit}", {"owner": owner}, amount
 
 

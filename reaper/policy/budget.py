@@ -1,4 +1,4 @@
-"""Budgets: they delete more than the rules ask for, while a root or an owner holds too much."""
+"""Budgets: they delete more than the rules ask for, while a root or an owner has too much."""
 
 import difflib
 from collections import Counter
@@ -14,7 +14,7 @@ from reaper.model.verdicts import Verdict
 from reaper.policy.emergency import Emergency
 from reaper.util.units import plural
 
-MOST_NAMED = 5  # holdings in one message
+MOST_NAMED = 5  # parts in one message
 MOST_HOLDERS = 10  # that are named for staying over one budget
 WORTH_NAMING = 0.1  # of the whole
 
@@ -28,7 +28,7 @@ class Account:
         self._outside = budget.used_and_size(disk)[0] if budget.is_of_filesystem else 0
         self._used = Counter({} if budget.per else {"": self._outside})
         # By holder, owner and reason. With `per`, the holder says enough, and the owner is "".
-        self._held: Counter[tuple[str, str, str]] = Counter()
+        self._kept: Counter[tuple[str, str, str]] = Counter()
         self._deferred: Counter[str] = Counter()  # it makes no other run go, but is still there
         self._allowance = lru_cache(maxsize=4096)(budget.allowance)
         self._uncharged = Volume()
@@ -45,7 +45,7 @@ class Account:
     def weigh_loose(self, by_owner: Mapping[str, Holding]) -> None:
         for owner, files in by_owner.items() if self.budget.per == "owner" else ():
             self._used[owner] += self.budget.weight(files)
-            self._held[owner, "", "in no run"] += self.budget.weight(files)
+            self._kept[owner, "", "in no run"] += self.budget.weight(files)
 
     def charges(self, run: Run) -> bool:
         return any(self.budget.charges(run).values())
@@ -76,7 +76,7 @@ class Account:
             return
         whose = "" if self.budget.per else verdict.run.owner or "no known owner"
         for holder, weight in self.budget.charges(verdict.run).items():
-            self._held[holder, whose, verdict.reason] += weight
+            self._kept[holder, whose, verdict.reason] += weight
             self._deferred[holder] += weight * (verdict.reason == "deferred")
 
     def flaw(self) -> str | None:
@@ -90,11 +90,11 @@ class Account:
         return None
 
     def problem(self) -> str | None:
-        """Who holds the space and why it is kept, if the whole root stays above its budget."""
+        """Who takes the space and why it is kept, if the whole root stays above its budget."""
         budget = self.budget
         if budget.per or not self._is_unmet(""):
             return self.flaw()
-        parts = self._holdings("")
+        parts = self._kept_parts("")
         if self._outside > 0:
             parts.append(f"{self._amount(self._outside)} outside any run of this root")
         return (
@@ -127,7 +127,7 @@ class Account:
         for holder in over[:MOST_HOLDERS]:
             yield (
                 f"{self._name(holder)} keeps {self._staying(holder)}, above the budget of "
-                f"{self._allowance(holder).high}: {'; '.join(self._holdings(holder))}."
+                f"{self._allowance(holder).high}: {'; '.join(self._kept_parts(holder))}."
             )
         if more := len(over[MOST_HOLDERS:]):
             yield f"And {more:,} more are over their budgets. `reaper du --by {per}` lists all."
@@ -148,14 +148,14 @@ class Account:
     def _is_unmet(self, holder: str) -> bool:
         return self._staying(holder).value > self._allowance(holder).high.value
 
-    def _holdings(self, holder: str) -> list[str]:
-        own = ((key[1:], size) for key, size in self._held.items() if key[0] == holder)
-        held = sorted(own, key=lambda item: (-item[1], item[0]))
+    def _kept_parts(self, holder: str) -> list[str]:
+        own = ((key[1:], size) for key, size in self._kept.items() if key[0] == holder)
+        kept = sorted(own, key=lambda item: (-item[1], item[0]))
         parts = [
             f"{self._amount(size)}{whose and ' of ' + whose} ({reason})"
-            for (whose, reason), size in held[:MOST_NAMED]
+            for (whose, reason), size in kept[:MOST_NAMED]
         ]
-        if rest := [size for _, size in held[MOST_NAMED:]]:
+        if rest := [size for _, size in kept[MOST_NAMED:]]:
             parts.append(f"{self._amount(sum(rest))} in {plural(len(rest), 'smaller holding')}")
         return parts
 

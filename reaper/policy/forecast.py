@@ -21,7 +21,7 @@ class Forecast(NamedTuple):
     evictable: float | None = None  # from when a budget may take it
     budgets: tuple[str | None, ...] = ()  # the `per` of each such budget
     keep_last: int | None = None  # it stays if it is then among so many newest
-    is_paused: bool = False  # the times hold only if the pause has ended
+    is_paused: bool = False  # the times apply only if the pause has ended
     lacks_rules: bool = False  # none were given, so only its protections are known
 
 

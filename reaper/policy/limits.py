@@ -91,7 +91,7 @@ class Limits:
         return found + [text for account in self._budgets.accounts if (text := account.problem())]
 
     def notes(self, outside: Outside | None = None) -> list[str]:
-        """Who else holds too much, which by itself fails no sweep."""
+        """Who else has too much, which by itself fails no sweep."""
         accounts = self._budgets.accounts
         blamed = [each.blame(outside) for each in accounts if outside and each.blames_outside()]
         return blamed + [note for account in accounts for note in account.notes()]

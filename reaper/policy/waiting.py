@@ -25,7 +25,7 @@ class Warnings(Protocol):
 
 
 class Waiting:
-    """Holds back the runs that are due, and marks those whose owners must be warned."""
+    """Makes the runs that are due wait, and marks those whose owners must be warned."""
 
     def __init__(
         self, policy: Policy, warnings: Warnings | None, now: float, as_of: float | None

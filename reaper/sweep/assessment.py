@@ -18,7 +18,7 @@ from reaper.scanner.scan import Scanner
 from reaper.scanner.summary import ScanSummary
 from reaper.scanner.unclaimed import Unclaimed
 from reaper.stores.parts import IsFilesystem
-from reaper.sweep.emergency import without_trash
+from reaper.sweep.emergency import skipping_trash
 from reaper.sweep.linked_runs import LinkedRuns
 from reaper.sweep.records import Records
 from reaper.sweep.reserved_names import find_squatters
@@ -44,7 +44,7 @@ class Assessment:
         self._outside, self.loose = Outside(), Outside()
         self._charges_loose = root.is_on_disk and any(b.per == "owner" for b in root.budgets)
         self.linked = LinkedRuns(
-            without_trash(root) if scope.emergency else root, scanner.links, self.now, scope.as_of
+            skipping_trash(root) if scope.emergency else root, scanner.links, self.now, scope.as_of
         )
         # Runs without a context are ranked against all the others, so the newest wait for the end.
         # So do those of a context that comes in several batches.

@@ -18,7 +18,7 @@ def with_budgets(config: Config) -> Config:
     )
 
 
-def without_trash(root: Root) -> Root:
+def skipping_trash(root: Root) -> Root:
     """A bucket's trash is its old versions, so there they must go too."""
     purges = root.purge_versions or bool(root.trash_for and not root.is_on_disk)
     return root.model_copy(update={"trash_for": None, "purge_versions": purges})

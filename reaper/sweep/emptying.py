@@ -1,4 +1,4 @@
-"""Empties runs from the trash when a person asks, due or not. A pin or a pause still holds."""
+"""Empties runs from the trash when a person asks, due or not. A pin or a pause still counts."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection

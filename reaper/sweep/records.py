@@ -8,7 +8,7 @@ from reaper.deleter.recovery import LapsedNotices, find_lapsed
 from reaper.model.runs import Run
 from reaper.model.verdicts import Verdict
 from reaper.scanner.scan import Scanner
-from reaper.sweep.emergency import require_own_trash, without_trash
+from reaper.sweep.emergency import require_own_trash, skipping_trash
 from reaper.sweep.scope import Mode, Scope
 from reaper.trash.stage import TrashStage
 from reaper.warnings.known import KnownWarnings
@@ -42,7 +42,7 @@ async def read_records(
     store, looks = scanner.store, mode is Mode.LOOK
     records = await read_notices(root, scanner, scope, sweep_id)
     if root.trash_for or root.purge_versions or not (looks and scope.under):
-        records.trash = TrashStage(without_trash(root) if scope.emergency else root, scanner)
+        records.trash = TrashStage(skipping_trash(root) if scope.emergency else root, scanner)
         records.problems += await records.trash.read(partial(scope.includes, scanner.layout))
         if scope.emergency:
             require_own_trash(records.trash)

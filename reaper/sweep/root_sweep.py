@@ -17,7 +17,7 @@ from reaper.scanner.cache import Cache
 from reaper.stores.parts import IsFilesystem
 from reaper.sweep.assessment import AT_A_TIME, Assessment, Deliver
 from reaper.sweep.dry_run import DryRun
-from reaper.sweep.emergency import offer_trash, without_trash
+from reaper.sweep.emergency import offer_trash, skipping_trash
 from reaper.sweep.hooks import Sweep
 from reaper.sweep.notes import STARVED, retention_notes
 from reaper.sweep.publishing import publish
@@ -121,7 +121,7 @@ class RootSweep:
     async def _delete(self) -> None:
         audit, trash = self._sweep.audit, self._records.trash
         shared = DeletionContext(
-            without_trash(self._root) if self._scope.emergency else self._root,
+            skipping_trash(self._root) if self._scope.emergency else self._root,
             self.scanner,
             audit,
             self._hooks.advance,

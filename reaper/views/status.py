@@ -30,7 +30,7 @@ class Fate(NamedTuple):
     goes: Forecast
 
 
-class Share(NamedTuple):
+class BudgetUse(NamedTuple):
     """What the user has under one budget."""
 
     budget: Budget
@@ -46,7 +46,7 @@ class Status:
     now: float
     fates: list[Fate]  # the first to go first
     trash: Contents
-    shares: list[Share]
+    budgets: list[BudgetUse]
     notes: list[str]
 
 
@@ -72,20 +72,22 @@ async def status(url: str, owner: str) -> Status:
     fates.sort(key=lambda fate: (fate.goes.time or math.inf, fate.verdict.run.path))
     notes += trash.problems if root.trash_for else []
     loose = assessment.loose.loose_by_owner.get(owner, Holding())
-    shares = list(_shares(root, owner, [verdict.run for verdict in verdicts], loose, disk))
+    budgets = list(_budget_uses(root, owner, [verdict.run for verdict in verdicts], loose, disk))
     notes += _caveats(root, verdicts)
-    return Status(root, owner, assessment.now, fates, trash, shares, notes)
+    return Status(root, owner, assessment.now, fates, trash, budgets, notes)
 
 
-def _shares(
+def _budget_uses(
     root: PublishedRoot, owner: str, runs: list[Run], loose: Holding, disk: Disk | None
-) -> Iterator[Share]:
+) -> Iterator[BudgetUse]:
     for budget in root.budgets:
         holders = {owner} if budget.per == "owner" else set(map(budget.holder, runs))
         for holder in sorted(holder for holder in holders if holder is not None):
             weight = sum(budget.charges(run).get(holder, 0) for run in runs)
             weight += budget.weight(loose) if budget.per == "owner" else 0
-            yield Share(budget, holder, budget.amount(weight, disk), budget.allowance(holder).high)
+            yield BudgetUse(
+                budget, holder, budget.amount(weight, disk), budget.allowance(holder).high
+            )
 
 
 def _caveats(root: PublishedRoot, verdicts: list[Verdict]) -> Iterator[str]:

@@ -90,7 +90,7 @@ class WarningStage:
         records, sweep = self._records, self._audit.sweep_id
         if was_listed:
             self._saw_every_run = True
-            # Until its date, the warning still holds for a new run around the old one.
+            # Until its date, the warning still stands for a new run around the old one.
             records.end([path for path in self._unseen if was_listed(path) and self._is_over(path)])
         with self._trying("cannot record warnings"):
             # Whoever is told of a run that cannot be recorded is told again by every sweep.

@@ -13,7 +13,7 @@ from reaper.util.shell import command
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_minute, format_size, format_time, plural
 from reaper.util.urls import join
-from reaper.views.status import Fate, Share, Status
+from reaper.views.status import BudgetUse, Fate, Status
 from reaper.views.words import when_it_goes
 
 MOST_RUNS, MOST_TRASHED, MOST_NOTES = 6, 3, 3
@@ -37,16 +37,16 @@ def _usage(status: Status) -> Iterator[str]:
     size = format_size(sum(fate.verdict.run.bytes for fate in status.fates))
     runs = f"{plural(len(status.fates), 'run')} ({size})" if status.fates else "no runs"
     yield printable(f"{status.owner} has {runs} in {status.root.location}")
-    yield from (printable(_budget(share)) for share in status.shares)
+    yield from (printable(_budget(use)) for use in status.budgets)
 
 
-def _budget(share: Share) -> str:
-    if (per := share.budget.per) != "owner":
-        sharers = f"{per.removeprefix('label:')}={share.holder}" if per else "everyone"
-        line = f"Budget of {sharers}: {share.high}, of which you use {share.used}."
+def _budget(use: BudgetUse) -> str:
+    if (per := use.budget.per) != "owner":
+        sharers = f"{per.removeprefix('label:')}={use.holder}" if per else "everyone"
+        line = f"Budget of {sharers}: {use.high}, of which you use {use.used}."
     else:
-        line = f"Budget: {share.used} of {share.high}."
-    return line + " That is over it, so old runs go early." * (share.used.value > share.high.value)
+        line = f"Budget: {use.used} of {use.high}."
+    return line + " That is over it, so old runs go early." * (use.used.value > use.high.value)
 
 
 def _runs(status: Status, most: int | None) -> Iterator[str]:
@@ -103,7 +103,7 @@ def _minute(time: float | None) -> str:
 def _head(status: Status) -> dict[str, Any]:
     budgets = [
         {"per": b.per, "holder": who, "unit": high.unit, "used": used.value, "high": high.value}
-        for b, who, used, high in status.shares
+        for b, who, used, high in status.budgets
     ]
     return {
         "format": 1,
