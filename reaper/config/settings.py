@@ -16,7 +16,7 @@ from reaper.kinds.catalog import BY_AGE, DEFAULT_KINDS, IDLE, LOOSE, parse_kinds
 from reaper.layouts.template import Layout
 from reaper.model.rules import Policy, Rule
 from reaper.stores.disk.mounts import mount_at
-from reaper.util.schema import Count, Duration, Settings, fold
+from reaper.util.schema import Count, Duration, Settings, fold, word_or_label
 from reaper.util.spare import state_directory
 from reaper.util.text import redact, remember_secrets
 from reaper.util.urls import canonical, contains, scheme_of
@@ -77,10 +77,9 @@ def _with_declared_kinds(roots: object, info: ValidationInfo) -> object:
 
 
 def _owner_source(text: str) -> str:
-    source, colon, name = (part.strip() for part in text.partition(":"))
-    if (source.lower(), bool(name)) not in (("filesystem", False), ("label", True)):
+    if not (source := word_or_label(text, "filesystem")):
         raise ValueError(f'"{text}" is no source of owners. Write "filesystem" or "label:NAME"')
-    return source.lower() + (colon + name if name else "")
+    return source
 
 
 def _contact(text: str) -> str:

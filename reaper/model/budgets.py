@@ -16,7 +16,7 @@ from pydantic import (
 from reaper.model.globs import fits, may_be_named, nearly_fits
 from reaper.model.runs import Run
 from reaper.model.space import Disk, Holding
-from reaper.util.schema import Settings
+from reaper.util.schema import Settings, word_or_label
 from reaper.util.units import format_size, parse_size
 
 Unit = Literal["B", "objects", "inodes", "%", "% inodes"]
@@ -82,10 +82,9 @@ class Allowance(Settings):
 
 
 def _per(text: str) -> str:
-    source, colon, name = (part.strip() for part in text.partition(":"))
-    if (source.lower(), bool(name)) not in (("owner", False), ("label", True)):
+    if not (source := word_or_label(text, "owner")):
         raise ValueError(f'a budget cannot be per "{text}". Write "owner" or "label:NAME"')
-    return source.lower() + (colon + name if name else "")
+    return source
 
 
 def _exception(value: object) -> Amount | Allowance:

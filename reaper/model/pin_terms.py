@@ -2,6 +2,8 @@
 
 import math
 
+from reaper.util.units import exact_duration
+
 _DAY = 86400
 USUAL_PIN = 30 * _DAY
 
@@ -9,6 +11,4 @@ USUAL_PIN = 30 * _DAY
 def pin_term(max_hold: float | None, goes_in: float = 0) -> str:
     """For `reaper pin --for`: the usual time beyond the run's date, and never above `max_hold`."""
     wanted = USUAL_PIN + math.ceil(max(goes_in, 0) / _DAY) * _DAY
-    seconds = max(1, int(min(wanted, max_hold or wanted)))
-    units = {"d": _DAY, "h": 3600, "m": 60, "s": 1}
-    return next(f"{seconds // size}{unit}" for unit, size in units.items() if not seconds % size)
+    return exact_duration(max(1, int(min(wanted, max_hold or wanted))))

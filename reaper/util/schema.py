@@ -18,7 +18,7 @@ from pydantic import (
 
 from reaper.errors import ConfigError
 from reaper.util.text import blame_lookalike, redact
-from reaper.util.units import parse_duration, parse_size
+from reaper.util.units import exact_duration, parse_duration, parse_size
 
 S = TypeVar("S", bound="Settings")
 _ignored: ContextVar[set[str] | None] = ContextVar("ignored", default=None)
@@ -34,14 +34,14 @@ def _count(value: object) -> object:
     return value
 
 
-def _exact_duration(seconds: float) -> str:
-    for unit, length in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
-        if seconds % length == 0:
-            return f"{seconds // length:.0f}{unit}"
-    return f"{seconds:.6f}s"
+def word_or_label(text: str, word: str) -> str | None:
+    """`word` or "label:NAME", as Reaper spells them. None if it is neither."""
+    source, colon, name = (part.strip() for part in text.partition(":"))
+    is_either = (source.lower(), bool(name)) in ((word, False), ("label", True))
+    return source.lower() + (colon + name if name else "") if is_either else None
 
 
-Duration = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(_exact_duration)]
+Duration = Annotated[float, BeforeValidator(parse_duration), PlainSerializer(exact_duration)]
 Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(lambda size: f"{size}B")]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_count)]
 

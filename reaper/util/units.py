@@ -89,6 +89,14 @@ def format_duration(seconds: float) -> str:
     return f"{max(seconds, 0):.0f}s"
 
 
+def exact_duration(seconds: float) -> str:
+    """As text that is read back to the same time."""
+    for unit in "dhms":
+        if seconds % _SECONDS[unit] == 0:
+            return f"{seconds // _SECONDS[unit]:.0f}{unit}"
+    return f"{seconds:.6f}s"
+
+
 def format_size(size: float) -> str:
     for unit in ("PB", "TB", "GB", "MB", "kB"):
         if size >= _BYTES[unit.lower()]:
