@@ -13,7 +13,7 @@ from reaper.config.settings import Root
 from reaper.errors import Doubt, StoreError
 from reaper.evidence.chains import CannotFollow, Chain, LocalRoot
 from reaper.evidence.links.index import LinkIndex
-from reaper.evidence.references.sources import on_disk
+from reaper.evidence.on_disk import on_disk
 from reaper.model.links import Link
 from reaper.stores.disk.mounts import Mount, read_mounts
 from reaper.stores.disk.presence import is_remote

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from reaper.errors import StoreError
+from reaper.evidence.on_disk import on_disk
 from reaper.evidence.references.compression import decompress, is_compressed
 from reaper.evidence.references.icechunk_form import is_repository
 from reaper.evidence.references.limits import MAX_BYTES, BadSet
 from reaper.evidence.references.parquet_form import METADATA
-from reaper.evidence.references.sources import on_disk
 from reaper.kinds.catalog import Kinds, names_context
 from reaper.kinds.wholes import wholes_in
 from reaper.layouts.template import MAX_DEPTH

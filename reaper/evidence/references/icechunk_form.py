@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from reaper.evidence.on_disk import on_disk
 from reaper.evidence.references.limits import MAX_BYTES, MAX_SNAPSHOTS, BadSet, Targets
-from reaper.evidence.references.sources import File, Source, on_disk
+from reaper.evidence.references.sources import File, Source
 from reaper.util.tasks import each
 from reaper.util.threads import in_thread
 

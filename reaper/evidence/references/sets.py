@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from reaper.errors import ConfigError, Doubt, StoreError
 from reaper.evidence.chains import CannotFollow, LocalRoot
+from reaper.evidence.on_disk import on_disk
 from reaper.evidence.references import icechunk_form, parquet_form, patterns
 from reaper.evidence.references.index import Referenced
 from reaper.evidence.references.json_form import json_targets
 from reaper.evidence.references.limits import MAX_PATHS, BadSet, check_size
-from reaper.evidence.references.sources import File, Source, on_disk, open_source
+from reaper.evidence.references.sources import File, Source, open_source
 from reaper.evidence.references.spellings import RemoteRoot, local_paths
 from reaper.util.tasks import each, in_parts
 from reaper.util.text import redact

@@ -3,20 +3,17 @@
 import os
 import stat
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from reaper.errors import StoreError
+from reaper.evidence.on_disk import on_disk
 from reaper.evidence.references.spellings import local_path
 from reaper.stores import open_store
 from reaper.stores.base import Store
 from reaper.stores.disk.symlinks import SETTLING_SECONDS
 from reaper.stores.disk.times import spare_atime
-from reaper.stores.limiter import TIMEOUT
-from reaper.util.threads import in_thread
-
-T = TypeVar("T")
 
 
 class File(NamedTuple):
@@ -119,13 +116,3 @@ class _Disk:
                 raise StoreError("it is not a regular file. Remove it, or narrow the pattern")
             spare_atime(descriptor)  # a link or another root may hide the set from `CountsRead`
             return file.read(limit + 1)
-
-
-async def on_disk(work: Callable[[], T]) -> T:
-    """`work` in a thread, with its errors as those of a store."""
-    try:
-        return await in_thread(work, timeout=TIMEOUT)
-    except TimeoutError:
-        raise StoreError(f"no answer within {TIMEOUT:.0f} s. Check the mount") from None
-    except OSError as error:
-        raise StoreError(f"{error}. Check the path and its permissions") from error
