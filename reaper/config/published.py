@@ -20,7 +20,7 @@ PUBLIC = {
 
 
 class PublishedRoot(Root):
-    holds_secrets: ClassVar[bool] = False
+    has_secrets: ClassVar[bool] = False
     # The user's own shell, in a run, is no reason to call that run safe.
     asks_processes: ClassVar[bool] = False
 

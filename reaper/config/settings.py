@@ -120,7 +120,7 @@ Options = Annotated[dict[str, Any], AfterValidator(_options)]
 class Root(Policy):
     """A saved plan carries every key but those marked `exclude`. A secret has no `repr` either."""
 
-    holds_secrets: ClassVar[bool] = True
+    has_secrets: ClassVar[bool] = True
     asks_processes: ClassVar[bool] = True
 
     url: Address = Field(repr=False, exclude=True)
@@ -128,7 +128,7 @@ class Root(Policy):
     declared_kinds: Declarations = Field(default_factory=dict)  # from the file's [kinds.NAME]
     kinds: Annotated[tuple[str, ...], BeforeValidator(_kinds)] = DEFAULT_KINDS
     age_from: Annotated[Literal["ctime", "mtime"], BeforeValidator(fold)] = "ctime"
-    count_reads: bool | None = None  # as given; `counts_reads` is what holds
+    count_reads: bool | None = None  # as given; `counts_reads` is what applies
     allow_empty: bool = Field(default=False, exclude=True)
     purge_versions: bool = False
     trash_for: Duration | None = None
@@ -241,7 +241,7 @@ class Root(Policy):
 
     @model_validator(mode="after")
     def _can_warn(self) -> Self:
-        if self.warn_before is not None and not self.notify and self.holds_secrets:
+        if self.warn_before is not None and not self.notify and self.has_secrets:
             raise ValueError("warn_before needs notify (--notify), which says where warnings go")
         return self
 

@@ -108,7 +108,7 @@ class Pressure:
         return format_size(weight) if self.unit == "bytes" else f"{weight:,} {self.unit}"
 
 
-class Gauge:
+class PressureGauge:
     """Follows a sweep's results, and then gives the pressure under each budget of the root."""
 
     def __init__(

@@ -5,7 +5,7 @@ from functools import partial
 
 from reaper.config.settings import Root
 from reaper.deleter.recovery import find_stranded
-from reaper.model.pressure import Gauge
+from reaper.model.pressure import PressureGauge
 from reaper.model.runs import Run
 from reaper.model.space import Disk, Outside
 from reaper.model.verdicts import Verdict
@@ -67,10 +67,10 @@ class Assessment:
         self._outside.elsewhere = self._outside.disk.less(self.records.hidden_runs())
         return self._outside.elsewhere
 
-    def gauge(self) -> Gauge:
+    def gauge(self) -> PressureGauge:
         root, trash = self.root, self.records.trash
         dated = ((run.as_run(), trash.until(run)) for run in trash.runs()) if trash else ()
-        return Gauge(root.budgets, dated, root.trash_for, self.now)
+        return PressureGauge(root.budgets, dated, root.trash_for, self.now)
 
     async def measure_outside(self) -> Outside | None:
         """After `finish`: what is in no run, if that was asked for or fills the filesystem."""
@@ -183,7 +183,7 @@ class Assessment:
         verdicts = ranking.verdicts
         if self._filter:
             verdicts = self._filter.verdicts(verdicts, self.now)
-        return self._limit(await self.linked.hold(verdicts, ranking.latest), ranking.latest)
+        return self._limit(await self.linked.set_aside(verdicts, ranking.latest), ranking.latest)
 
     def _limit(self, verdicts: list[Verdict], spared: set[str]) -> list[Verdict]:
         return self.linked.pass_on(self.limits.admit(verdicts, spared))

@@ -1,4 +1,4 @@
-"""Holds back the runs that links in the root lead into, until it is known which links stay.
+"""Sets aside the runs that links in the root lead into, until it is known which links stay.
 
 All other verdicts pass at once. A wave looks at the links again, so no promise rests on this.
 """
@@ -22,14 +22,14 @@ class LinkedRuns:
         self._has_budgets = bool(root.budgets)
         self._is_for_good = not root.trash_for
         self._index: LinkIndex | None = None
-        self._held: list[tuple[Verdict, list[Link]]] = []
+        self._aside: list[tuple[Verdict, list[Link]]] = []
         self._last: list[Verdict] = []
         # Of the runs that have links in them:
         self._due: set[str] = set()
         self._going: set[str] = set()
-        self.has_held = False
+        self.has_set_aside = False
 
-    async def hold(self, verdicts: list[Verdict], spared: set[str]) -> list[Verdict]:
+    async def set_aside(self, verdicts: list[Verdict], spared: set[str]) -> list[Verdict]:
         """Before the limits. Returns the verdicts that no link can change."""
         if not self._links.are_searched:
             return verdicts
@@ -52,16 +52,16 @@ class LinkedRuns:
         self._due.update(v.run.path for v in asked if index.has_links_in(v.run) and self._is_due(v))
         for verdict, links in zip(asked, found, strict=True):
             if links:
-                self._held.append((verdict, links))
-                self.has_held = True
+                self._aside.append((verdict, links))
+                self.has_set_aside = True
             else:
                 rest.append(verdict)
         return rest
 
     def settle(self) -> list[Verdict]:
-        """Once the scan is done: what `hold` has held, for the limits."""
-        held, self._held = self._held, []
-        return policy.unless_linked(held, self._due)
+        """Once the scan is done: what `set_aside` has kept, for the limits."""
+        aside, self._aside = self._aside, []
+        return policy.unless_linked(aside, self._due)
 
     def pass_on(self, verdicts: list[Verdict]) -> list[Verdict]:
         """After the limits. Returns all but the runs that can go only if others do."""
@@ -72,7 +72,7 @@ class LinkedRuns:
         return [v for v in verdicts if not (v.deletes and v.run.linkers)]
 
     def release(self) -> list[Verdict]:
-        """Once the limits have no more room: what `pass_on` has held."""
+        """Once the limits have no more room: what `pass_on` has kept."""
         verdicts, self._last = policy.after_their_linkers(self._last, self._going), []
         self._going.difference_update(v.run.path for v in verdicts if not v.deletes)
         return verdicts

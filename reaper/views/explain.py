@@ -38,7 +38,7 @@ async def explain(root: Root, path: str) -> Explanation | None:
         verdict, assessment = await _judge(path, alone, scanner, Scope(under=folder))
         if verdict:
             run, newest.folder = verdict.run, verdict.run.place.folder
-            if assessment.linked.has_held or _depends_on_limits(verdict, root, assessment.now):
+            if assessment.linked.has_set_aside or _depends_on_limits(verdict, root, assessment.now):
                 verdict, assessment = await _judge(path, root, scanner, Scope())
             elif verdict.reason == "keep_last":
                 context = Scope(under=run.place.group and run.place.group + "/")

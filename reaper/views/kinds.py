@@ -31,7 +31,7 @@ class Seen(NamedTuple):
         return {"kind": self.kind, "taken": self.is_taken, **sizes}
 
 
-def holds_users_directories(root: Root) -> bool:
+def has_users_directories(root: Root) -> bool:
     """Whether most directories at the top of a disk each belong to another user."""
     owners = {}
     with suppress(OSError):
@@ -83,7 +83,7 @@ def kinds_seen(
 def _widest_layout(root: Root) -> str:
     if Layout(root.layout).names_directories and root.layout.endswith("**"):
         return root.layout
-    return BY_USER if holds_users_directories(root) else "**"
+    return BY_USER if has_users_directories(root) else "**"
 
 
 def _totals(own: RootReport, wider: RootReport | None) -> list[Seen]:

@@ -55,7 +55,7 @@ class PlannedRun(Settings):
 
 
 class PlannedRoot(Root):
-    holds_secrets: ClassVar[bool] = False
+    has_secrets: ClassVar[bool] = False
 
     needs_config: bool = False  # storage options or a password were left out
     runs: tuple[PlannedRun, ...]

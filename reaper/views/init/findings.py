@@ -17,7 +17,7 @@ from reaper.model.verdicts import Verdict
 from reaper.policy.links import unless_linked
 from reaper.stores import open_store
 from reaper.stores.parts import HasVersions, Retention
-from reaper.views.kinds import holds_users_directories
+from reaper.views.kinds import has_users_directories
 
 # The widest search that takes nothing unrecognised.
 WIDEST: dict[str, Any] = {"layout": "**", "kinds": list(SHIPPED), "linked_from": []}
@@ -106,7 +106,7 @@ def _leave_room_for_users(runs: list[Run]) -> bool:
 
 
 def is_site(root: Root, runs: list[Run]) -> bool:
-    return _leave_room_for_users(runs) and holds_users_directories(root)
+    return _leave_room_for_users(runs) and has_users_directories(root)
 
 
 def _is_by_user(runs: list[Run]) -> bool:
