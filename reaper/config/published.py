@@ -24,6 +24,7 @@ class PublishedRoot(Root):
     # The user's own shell, in a run, is no reason to call that run safe.
     asks_processes: ClassVar[bool] = False
 
+    publish: bool = True
     keeps_referenced: bool = False  # whether the sweep asks witnesses that users cannot
     unknown_keys: tuple[str, ...] = ()  # those of a later Reaper, which were left out
 

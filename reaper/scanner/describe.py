@@ -3,7 +3,9 @@
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import chain
 
+from reaper.config.settings import Root
 from reaper.errors import Doubt, Flaw
 from reaper.evidence.witnesses import EvidenceSnapshot
 from reaper.kinds.catalog import BY_AGE, DEFAULT_KINDS, IDLE
@@ -52,14 +54,14 @@ class Describer:
         around: Sequence[Protection],
         read_manifest: Callable[[Entry], Awaitable[Manifest]],
         evidence: EvidenceSnapshot,
-        owner_from: str | None,
+        root: Root,
         layout: Layout,
         wholes: Wholes | None = None,
     ) -> None:
         """`outer` has the tallies of the directories above all the runs that are to come."""
         self._protections, self.outer, self._around = protections, outer, around
         self._read_manifest, self._evidence = read_manifest, evidence
-        self._owner_from, self._layout = owner_from, layout
+        self._owner_from, self._publishes, self._layout = root.owner_from, root.publishes, layout
         self._origins = Origins()
         self._wholes, self._kind_files = wholes, KindFiles(protections.store, layout.kinds)
 
@@ -114,7 +116,9 @@ class Describer:
                 found.append(doubt(str(error)))
         found += [doubt(one.doubt) for _, one in (("", tally), *above) if one.doubt]
         found += self._around
-        for why, key in _wrong_layout(place, tally, above):
+        # Where this root publishes too, the outermost rules count.
+        others = () if self._publishes else _other_rules(tally, above)
+        for why, key in chain(_wrong_layout(place, tally, above), others):
             written = max((entry.time for entry in markers if entry.key == key), default=0)
             found.append(await self._protections.of_flaw(why, key, written=written))
         # A directory that a kind claims as a run is no mere part of something larger.
@@ -244,6 +248,12 @@ def _wrong_layout(place: Place, tally: Tally, above: Above) -> Iterator[tuple[st
         if MANIFEST in outer.signs:
             why = f'it lies inside the run "{folder}", so the layout is probably wrong'
             yield why, folder + MANIFEST
+
+
+def _other_rules(tally: Tally, above: Above) -> Iterator[tuple[str, str]]:
+    """The users of a root further down rely on what it has published."""
+    for key in filter(None, [tally.policy, *(outer.policy for _, outer in above)]):
+        yield f'other rules are published for it in "{key}". Sweep by those, or remove that', key
 
 
 def _other_manifests(place: Place, markers: Sequence[Entry]) -> list[Entry]:

@@ -132,10 +132,10 @@ class Scanner:
         read: Callable[[Entry], Awaitable[Manifest]],
     ) -> Describer:
         """Wholes show only in the tallies of the directories above, so it needs `outer`."""
-        evidence, owner_from = self._evidence.snapshot(), self._root.owner_from
+        evidence = self._evidence.snapshot()
         wholes = Wholes(self.layout, protections) if outer else None
         return Describer(
-            protections, outer, around, read, evidence, owner_from, self.layout, wholes
+            protections, outer, around, read, evidence, self._root, self.layout, wholes
         )
 
     async def _uploads(self, sink: TallySink) -> Entries:

@@ -9,6 +9,7 @@ from reaper.kinds.signs import NO_SIGNS, SignReader, Signs
 from reaper.model.names import (
     EMPTYING,
     MANIFEST,
+    POLICY,
     RESTORED,
     TEMPORARY,
     TRASH,
@@ -48,6 +49,7 @@ class Tally:
     uploads: tuple[Entry, ...] = ()
     doubt: str | None = None
     trash: str | None = None  # a key in it that lies in the trash of some root
+    policy: str | None = None  # the key of rules that are published in it, for a root further down
     trashed_files: list[str] = field(default_factory=list)  # runs that were one file
     partial: bool = False
     uid: int | None = None
@@ -128,6 +130,8 @@ class Tally:
                 elif names[-1].startswith((TRASHED, EMPTYING)) and names[-1].endswith("-file"):
                     self.trash = key
                     self.trashed_files.append(key)
+                if names[-1] == POLICY != key:
+                    self.policy = key
                 if path == MANIFEST:
                     self.signs = {**self.signs, MANIFEST: MANIFEST}
             if counts_for_age:
@@ -171,6 +175,7 @@ class Tally:
         self.uploads += other.uploads
         self.doubt = self.doubt or other.doubt
         self.trash = self.trash or other.trash
+        self.policy = self.policy or other.policy
         self.partial |= other.partial
 
     def marker(self, key: str) -> Entry | None:

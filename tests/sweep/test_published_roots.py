@@ -28,6 +28,16 @@ def test_sweep_by_flags_is_refused_and_touches_nothing(site, published, cli, fol
     assert site.snapshot() == published
 
 
+@pytest.mark.parametrize("layout", ["**", "{root}/{user}/{compute_id}", "{compute_id}"])
+def test_sweep_of_a_wider_root_leaves_a_published_one_alone(site, put, layout):
+    put(site, "scratch/ana/run", 3)
+    assert sweep_site(site, "7d", url=f"{site.url}/scratch", publish=True).ok
+    before = site.snapshot()
+    (result,) = sweep_site(site, layout=layout).results
+    assert (result.verdict.reason, site.snapshot()) == ("unreadable", before)
+    assert "scratch/.reaper-policy.toml" in result.verdict.detail
+
+
 def test_plan_made_by_flags_is_no_way_around(site, published, cli, configure, tmp_path):
     plan = tmp_path / "plan.toml"
     assert cli("sweep", site.url, *FLAGS, "--save-plan", plan).code == 0
