@@ -18,6 +18,7 @@ from bench import (
     scratch,
     timing,
     trash,
+    untidy,
     warning,
 )
 from tests.support import hermetic
@@ -41,6 +42,7 @@ GROUPS = {
         network.network,
         scratch.scratch,
         anywhere.kinds,
+        untidy.untidy,
         links.links,
     ),
     # Requests and memory, and three rows that mostly wait. Other jobs can only make those worse.

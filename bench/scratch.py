@@ -23,7 +23,7 @@ def scratch(peers, users=USERS, files=FILES):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, Mailbox() as mail:
         site = build(folder, mail, with_evasions=False)  # they would stop this sweep
         sample = site.sample()
-        plain = {key: sample[key] for key in ("url", "layout", "min_age")}
+        plain = {"url": sample["url"], "layout": "{user}/{compute_id}", "min_age": "0s"}
 
         def by_age(name, age):
             return show(name, timed(site.sweep_command(plain | {"rules": [{"older_than": age}]})))

@@ -19,7 +19,7 @@ from reaper.model.rules import Rule
 from reaper.model.runs import Place, Run
 from reaper.policy.judge import judge, protection
 from reaper.scanner.selection import Visit
-from reaper.scanner.tally import Tally
+from reaper.scanner.tally import ByUid, Tally, add_by_uid
 from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
@@ -36,6 +36,7 @@ class Candidate:
     unused_since: float  # what made it a candidate
     due: float  # when its rule lets it go
     is_for_budget: bool  # it is too young for anything but a budget
+    unclaimed: ByUid
     above: Mapping[str, Tally] | None = None  # given when it leaves its batch
 
 
@@ -46,7 +47,8 @@ class Area:
     total: Tally | None = None  # None if no directory that holds it can be a run
     written: float = 0
     read: float = 0  # with the writes that merely using something brings about
-    unclaimed_files: int = 0
+    unclaimed: ByUid = ()  # what is in `total` and in no run whose kind is named
+    has_files: bool = False  # whether any of that is data
     runs: list[Run] = field(default_factory=list)  # that kinds claim
     idle: list[Candidate] = field(default_factory=list)
     idle_wholes: list[Candidate] = field(default_factory=list)  # those too that lie in `idle`
@@ -79,10 +81,13 @@ class Idle:
         folder, step, tally, _ = visit
         if step is None:
             return later.get(folder) or Area()
-        area = Area(copy(tally), tally.newest_file, tally.newest_read, tally.data_objects)
+        area = Area(copy(tally), tally.newest_file, tally.newest_read, tally.by_uid)
+        area.has_files = tally.data_objects > 0
         is_claimed = (run := runs.get(folder)) and run.kind in self._root.kinds
         if run:
-            area.runs, area.unclaimed_files = [run], 0 if is_claimed else tally.data_objects
+            area.runs = [run]
+            if is_claimed:
+                area.has_files, area.unclaimed = False, ()
         elif step not in (Step.RUN, Step.ENTER, Step.WHOLE) or _has_manifest(tally):
             area.total = None  # such as the trash, or a run that nobody has judged
         if WORKTREES in tally.signs and folder.endswith("/.git/"):
@@ -118,7 +123,7 @@ class Idle:
             area.idle = [candidate]
             area.idle_wholes = [candidate] if wholes_in(visit.tally.signs) else area.idle_wholes
             return
-        if rule and (area.unclaimed_files or rule.keep):
+        if rule and (area.has_files or rule.keep):
             area.total = None  # what stays by its own rule does not go with a directory above
         if names[-1].startswith(".") or is_software(visit.tally.signs):
             area.idle = list(area.idle_wholes)
@@ -138,7 +143,7 @@ class Idle:
         return bool(rule.keep_last) or cutoff is None or used > cutoff
 
     def _candidate(self, area: Area, place: Place, rule: Rule, used: float) -> Candidate | None:
-        if not (area.total and area.unclaimed_files):
+        if not (area.total and area.has_files):
             return None
         for_rule, for_budget = (self._long_ago, None) if rule.keep else self._cutoffs(rule)
         is_for_budget = for_rule is None or used > for_rule
@@ -152,7 +157,8 @@ class Idle:
             fits = all(
                 c.rule is rule or (c.due <= due and not c.rule.keep_last) for c in area.idle
             ) and all(self._goes_by(run, due) for run in area.runs)
-        return Candidate(place, area.total, rule, cutoff, due, is_for_budget) if fits else None
+        found = Candidate(place, area.total, rule, cutoff, due, is_for_budget, area.unclaimed)
+        return found if fits else None
 
     def _goes_by(self, run: Run, time: float) -> bool:
         if run.kind not in self._root.kinds:  # it is a directory like any other, unless protected
@@ -176,12 +182,13 @@ class Idle:
 def _add(area: Area, inner: Area, name: str) -> None:
     if area.total and inner.total:
         area.total.absorb(inner.total)
+        area.unclaimed = add_by_uid(area.unclaimed, inner.unclaimed)
     else:
         area.total = None
     is_cache = name.startswith(".") or name == "__pycache__/"
     area.written = max(area.written, 0 if is_cache else inner.written)
     area.read = max(area.read, inner.read, inner.written if is_cache else 0)
-    area.unclaimed_files += inner.unclaimed_files
+    area.has_files |= inner.has_files
     area.runs += inner.runs
     area.idle += inner.idle
     area.idle_wholes += inner.idle_wholes

@@ -1,5 +1,6 @@
 """The kind `loose`: a file that lies directly in a directory which the layout's fields name."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
@@ -35,3 +36,17 @@ async def tally_files(
         if collect:
             collect(key + "/", one)
     return tallies
+
+
+def date_together(files: dict[str, Tally]) -> dict[str, Tally]:
+    """A use of `a.bam` is one of `a.bam.bai` and `a.bai` too, and so for `db` and `db-wal`."""
+    groups = defaultdict(list)
+    for folder, tally in files.items():
+        stem = folder[:-1].rpartition("/")[2].partition(".")[0]
+        base = folder[: folder.rfind("/", 0, -1) + 1] + stem.rpartition("-")[0] + "/"
+        groups[stem.rpartition("-")[0] if base in files else stem].append(tally)
+    for group in (group for group in groups.values() if group[1:]):
+        used = max(max(tally.newest, tally.newest_read) for tally in group)
+        for tally in group:
+            tally.newest_read = used
+    return files

@@ -68,6 +68,8 @@ class Scanner:
         root, layout = self._root, self.layout
         finds_idle = IDLE in root.kinds
         summary.url, summary.counts_passed_over = self.store.url, not finds_idle
+        if finds_idle and summary.unclaimed:
+            summary.unclaimed.depth = layout.depth
         summary.keeps_reserved = root.max_hold is not None
         leftovers, unlisted, protections = Leftovers(), Recount([], None), self.protections()
         outline = Outline(self.store, layout, shard, leftovers)

@@ -43,13 +43,14 @@ class Leftovers:
         if is_reserved(name):
             self.reserved.append(folder)
 
-    def lies_loose(self, folder: str, tally: Tally) -> None:
+    def lies_loose(self, folder: str, tally: Tally, *, may_be_run: bool = False) -> None:
         """Note what is directly in a directory above runs."""
         if tally.data_objects:
             self.with_files.append(folder)
         self.trash += tally.trashed_files
         paths = (entry.key[len(folder) :].partition("/") for entry in tally.markers)
-        self.reserved += {f"{folder}{name}/" for name, slash, _ in paths if slash}
+        if not may_be_run:  # or else a folder that is named like a pin goes with it
+            self.reserved += {f"{folder}{name}/" for name, slash, _ in paths if slash}
         self.unreadable(folder, tally.doubt)
 
     def unreadable(self, folder: str, doubt: str | None) -> None:
@@ -121,7 +122,8 @@ class Selection:
         is_named = self._layout.anywhere if len(passed_over) > passed else tally.data_objects
         if is_named and leads == len(self.runs) + len(later):
             passed_over[passed:] = [folder]
-        self.leftovers.lies_loose(folder, tally)
+        may_be_run = self._layout.anywhere and len(names) >= self._layout.depth
+        self.leftovers.lies_loose(folder, tally, may_be_run=may_be_run)
         return inside
 
     def _pass_whole(self, folder: str, tally: Tally) -> list[Visit]:

@@ -1,5 +1,6 @@
 """One scan: lists a root's folders batch by batch, and gives out their runs as it goes."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +10,12 @@ from reaper.kinds.catalog import IDLE, LOOSE
 from reaper.kinds.signs import NO_SIGNS
 from reaper.kinds.wholes import PREFIX_PARTS, is_software, wholes_in
 from reaper.layouts.template import Layout
+from reaper.layouts.walk import Step
 from reaper.model.runs import Place, Run
 from reaper.scanner.batches import BATCH_RUNS, Batches
 from reaper.scanner.describe import Describer
 from reaper.scanner.idle import Area, Candidate, Idle, own_places, sort_runs
-from reaper.scanner.loose import loose_places, tally_files
+from reaper.scanner.loose import date_together, loose_places, tally_files
 from reaper.scanner.selection import Leftovers, Selection, Visit
 from reaper.scanner.sorting import Sorter
 from reaper.scanner.summary import ScanSummary
@@ -81,7 +83,7 @@ class Stream:
 
         sink.is_kept = judge_early if is_kept else None
         if self.idle:
-            sink.recent = self.idle.recent
+            sink.recent = math.inf if self.summary.unclaimed else self.idle.recent
         for folder in folders if uploads.keys else ():
             keys = uploads.keys
             sink.add(uploads.cut(bisect_left(keys, folder), bisect_left(keys, end_of(folder))))
@@ -122,6 +124,7 @@ class Stream:
                 waiting += visit.inside
                 continue
             area = idle.area(visit, by_folder, below, places)
+            self._charge(visit, by_folder)
             for candidate in (*area.idle, *area.idle_wholes):
                 if candidate.above is None:
                     above = folders_above(candidate.place.path)
@@ -135,12 +138,26 @@ class Stream:
             await self._give(some)
         return areas
 
+    def _charge(self, top: Visit, runs: Mapping[str, Run]) -> None:
+        """Count for budgets all that is in no run so far."""
+        waiting = [top]
+        while waiting and (unclaimed := self.summary.unclaimed):
+            folder, step, tally, inside = waiting.pop()
+            is_run = folder in runs and runs[folder].kind in self.layout.kinds.named
+            if not is_run and step is not Step.MISFIT:
+                unclaimed.charge(tally.by_uid)
+            waiting += inside
+
     async def _runs_of(self, area: Area) -> list[Run]:
         async def describe(candidate: Candidate) -> list[Run]:
             place, above = candidate.place, candidate.above or {}
             place.inner = tuple(run.place for run in inner[place.folder])
             run = await self.describer.describe(place, candidate.tally, above)
-            return await _untracked(self.describer, [run], above) or inner[place.folder]
+            if not await _untracked(self.describer, [run], above):
+                return inner[place.folder]
+            if self.summary.unclaimed:
+                self.summary.unclaimed.charge(candidate.unclaimed, -1)
+            return [run]
 
         idle = [c for c in area.idle if not _is_part(c.place, c.above or {})]
         free, inner = sort_runs(area.runs, idle)
@@ -153,12 +170,12 @@ class Stream:
                 continue
             try:
                 places = await loose_places(self.store, self.layout, folder)
-                for some in in_parts(filter(self.is_wanted, places), BATCH_RUNS):
-                    if _is_part(some[0], {**tallies, **describer.outer}):
-                        break
-                    files = await tally_files(self.store, some)
-                    found = [(p, files[p.folder]) for p in some if p.folder in files]
-                    runs = await describer.describe_all(found, tallies)
+                if not places or _is_part(places[0], {**tallies, **describer.outer}):
+                    continue
+                files = date_together(await tally_files(self.store, places))
+                found = ((p, files[p.folder]) for p in places if p.folder in files)
+                for some in in_parts((one for one in found if self.is_wanted(one[0])), BATCH_RUNS):
+                    runs = await describer.describe_all(some, tallies)
                     await self._give(await _untracked(describer, runs, tallies))
             except StoreError as error:
                 self.summary.problems.append(f"files in {folder} may be missed: {error}")

@@ -26,6 +26,8 @@ from reaper.util.paths import end_of
 # Hadoop stands for the folder `run/` by the empty object `run_$folder$`.
 FOLDER_MARKER = "_$folder$"
 
+ByUid = tuple[tuple[int, int, int], ...]  # a uid, and its space and files
+
 
 @dataclass(slots=True)
 class Tally:
@@ -53,7 +55,7 @@ class Tally:
     trashed_files: list[str] = field(default_factory=list)  # runs that were one file
     partial: bool = False
     uid: int | None = None
-    by_uid: tuple[tuple[int, int, int], ...] = ()  # on disk: a uid, and its space and files
+    by_uid: ByUid = ()  # on disk
     is_entry: bool = False  # the directory exists by itself, on disk or as a folder marker
     has_folder_markers: bool = False  # Hadoop's, for the folders in it
     signs: Signs = field(default_factory=lambda: NO_SIGNS)
@@ -77,7 +79,7 @@ class Tally:
             self.directories += len(keys)
         if entries.spaces:
             self.space = (self.space or 0) + sum(entries.spaces)
-            self._add_by_uid(_by_uid(entries.uids or [], entries.spaces))
+            self.by_uid = add_by_uid(self.by_uid, _by_uid(entries.uids or [], entries.spaces))
         if entries.reads:
             self.newest_read = max(self.newest_read, *entries.reads)
         times = entries.times
@@ -104,13 +106,6 @@ class Tally:
                 made = [t for key, t in zip(keys, data, strict=True) if not _is_incidental(key)]
             newest_made = newest_data if made is data else max(made, default=0)
             self.data_mtime = max(self.data_mtime, newest_made)
-
-    def _add_by_uid(self, more: tuple[tuple[int, int, int], ...]) -> None:
-        totals: dict[int, tuple[int, int, int]] = {}
-        for uid, space, files in self.by_uid + more:
-            _, earlier_space, earlier_files = totals.get(uid, (uid, 0, 0))
-            totals[uid] = uid, earlier_space + space, earlier_files + files
-        self.by_uid = tuple(totals.values())
 
     def _add_markers(self, folder: str, entries: Entries) -> tuple[list[float], ...]:
         """Note the markers. Return the times and mtimes that count, and the mtimes of data, with
@@ -162,7 +157,7 @@ class Tally:
         self.directories += other.directories
         if other.space is not None:
             self.space = (self.space or 0) + other.space
-            self._add_by_uid(other.by_uid)
+            self.by_uid = add_by_uid(self.by_uid, other.by_uid)
         self.data_objects += other.data_objects
         self.newest = max(self.newest, other.newest)
         self.newest_mtime = max(self.newest_mtime, other.newest_mtime)
@@ -182,7 +177,17 @@ class Tally:
         return next((entry for entry in self.markers if entry.key == key), None)
 
 
-def _by_uid(uids: list[int], spaces: list[int]) -> tuple[tuple[int, int, int], ...]:
+def add_by_uid(some: ByUid, more: ByUid) -> ByUid:
+    if len(both := some + more) < 2:
+        return both
+    totals: dict[int, tuple[int, int, int]] = {}
+    for uid, space, files in both:
+        _, earlier_space, earlier_files = totals.get(uid, (uid, 0, 0))
+        totals[uid] = uid, earlier_space + space, earlier_files + files
+    return tuple(totals.values())
+
+
+def _by_uid(uids: list[int], spaces: list[int]) -> ByUid:
     if uids and uids.count(uids[0]) == len(uids):  # as nearly always
         return ((uids[0], sum(spaces), len(uids)),)
     return tuple((uid, space, 1) for uid, space in zip(uids, spaces, strict=False))

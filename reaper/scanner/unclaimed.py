@@ -26,6 +26,9 @@ class Unclaimed:
     def __init__(self) -> None:
         self._directories: Pile[str] = Pile(str)
         self._with_files: Pile[str] = Pile(str)
+        self.depth = 0  # from which `charge` is given every directory, if it is
+        self._homes: list[str] = []  # those above that depth that have files
+        self._by_uid: dict[int, Holding] = defaultdict(Holding)
         self._runs: set[str] = set()  # folders
         self._runs_in: dict[str, Holding] = defaultdict(lambda: Holding("", None))
 
@@ -42,6 +45,7 @@ class Unclaimed:
         passed_over = set(leftovers.passed_over)
         for folder in passed_over:
             self._directories.add(folder)
+        self._homes += (folder for folder in leftovers.with_files if folder.count("/") < self.depth)
         for folder in leftovers.with_files:
             if passed_over.isdisjoint(folders_above(folder)):
                 self._with_files.add(folder)
@@ -64,11 +68,22 @@ class Unclaimed:
                     holding.add(inner, -1)
                 if holding.objects or not inner:
                     outside.add(holding)
-        await self.measure_files(store, outside)
+        await self._measure_files(store, self._with_files, outside)
 
     async def measure_files(self, store: Store, outside: Outside) -> None:
-        """Only the files that lie in the directories above runs."""
-        for folders in in_parts(filter(self._is_outside, self._with_files), AT_A_TIME):
+        """Only the files that lie in the directories above runs, and what `charge` was given."""
+        await self._measure_files(store, self._homes if self.depth else self._with_files, outside)
+        for uid, files in self._by_uid.items():
+            if files.objects > 0:
+                outside.loose_by_owner.setdefault(name_of_uid(uid), Holding()).add(files)
+
+    def charge(self, by_uid: Iterable[tuple[int, int, int]], sign: int = 1) -> None:
+        """Under `idle`, most of what people have is in use and so in no run. The walk counts it."""
+        for uid, space, files in by_uid:
+            self._by_uid[uid].add(Holding("", None, files, space, space, files), sign)
+
+    async def _measure_files(self, store: Store, where: Iterable[str], outside: Outside) -> None:
+        for folders in in_parts(filter(self._is_outside, where), AT_A_TIME):
             await each(
                 lambda folder: _add_files(store, folder, self._runs, outside), folders, AT_ONCE
             )

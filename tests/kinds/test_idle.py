@@ -199,6 +199,18 @@ def test_a_budget_takes_younger_ones_whole(disk):
     assert verdicts(report) == dict.fromkeys(["a/p", "a/q/o"], ("trashed", "over_budget"))
 
 
+@pytest.mark.parametrize(("high", "outcome"), [("750kB", "kept"), ("650kB", "trashed")])
+def test_an_owners_budget_counts_each_file_once_in_a_run_or_not(disk, divided, high, outcome):
+    sizes = {"a/p/new": NEW, "a/z/zarr.json": NEW, "a/z/c/0": OLD, "a/file": NEW, "a/.h": NEW}
+    sizes |= {"a/old/x": (9, 9), "a/old/o/y": (9, 9)}
+    build(disk, sizes)
+    for key, (days, _) in sizes.items():
+        disk.put(key, os.urandom(100_000), age=days * DAY)
+    keys = {"kinds": "idle, loose", "budget": {"high": high, "per": "owner"}}
+    keys["rules"] = [{"older_than": "30d", "evict_after": "7d"}]
+    assert sweep(disk, **keys)["a/old"][0] == outcome
+
+
 def test_a_users_own_directory_stays_without_a_field_too(disk):
     if os.geteuid():
         pytest.skip("only root can make another user's files")

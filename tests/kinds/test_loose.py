@@ -36,6 +36,13 @@ def loose_reasons(disk, **keys):
     return {r.path: r.verdict.reason for r in results if r.verdict.run.kind == "loose"}
 
 
+def test_a_file_and_its_companions_are_dated_together(disk):
+    build(disk, {"a/x.db": READ, "a/x.db-wal": OLD, "a/y.bam": OLD, "a/y.bam.bai": NEW})
+    build(disk, {"a/m.shp": READ, "a/m.shx": OLD, "a/db": READ, "a/db-wal": OLD})
+    build(disk, dict.fromkeys(["a/x2.db", "a/z.bam", "a/z.bam.bai"], OLD))
+    assert taken(disk, **LOOSE) == ["a/x2.db", "a/z.bam", "a/z.bam.bai"]
+
+
 def test_a_pin_keeps_its_file_and_no_other(disk, cli):
     build(disk, dict.fromkeys(["ana/a", "ana/b", "ana/job/x"], OLD))
     assert f"Pinned {disk.url}/ana/a for ever" in cli("pin", disk.path / "ana/a").out

@@ -15,7 +15,8 @@ AGE = 8  # seconds, for 30 days or 90. A sweep must start within this long of th
 HOG, KEEPER = "hog", "keeper"
 MEGABYTE = b"x" * 2**20
 # Any heartbeat lasts five minutes, and no setting shortens that.
-TRIED = [name for name in EVASIONS if "heartbeat" not in name]
+# A forged trash inside a directory goes apart from the rest, and so at another time.
+TRIED = [name for name in EVASIONS if "heartbeat" not in name and name != "trash inside the run"]
 
 
 class Scratch:
