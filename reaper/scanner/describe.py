@@ -118,7 +118,7 @@ class Describer:
         found += self._around
         # Where this root publishes too, the outermost rules count.
         others = () if self._publishes else _other_rules(tally, above)
-        for why, key in chain(_wrong_layout(place, tally, above), others):
+        for why, key in chain(others, _wrong_layout(place, tally, above)):
             written = max((entry.time for entry in markers if entry.key == key), default=0)
             found.append(await self._protections.of_flaw(why, key, written=written))
         # A directory that a kind claims as a run is no mere part of something larger.
