@@ -44,7 +44,7 @@ def _filesystem():
         def measure(*command, slots=0):
             with slowfs(backing, point, slots=slots) as traffic:
                 measured = timed([*command, point], env={"XDG_STATE_HOME": f"{folder}/state"})
-            measured.requests, measured.at_once = traffic.round_trips, traffic.most_at_once
+            measured.requests = traffic.round_trips
             return measured
 
         yield backing, measure
@@ -65,8 +65,7 @@ def network(peers):
     if peers:
         theirs = repeated("32 of find -delete at once", lambda: _delete_all(*finds(32)))
         verdict("no slower than they are", ours.seconds <= theirs.seconds)
-    small = show("reaper, on a server for 8 at once", _delete_all(*sweep, slots=8))
-    print(f"  at most {ours.at_once} operations in flight; on that server, {small.at_once}")
+    show("reaper, on a server for 8 at once", _delete_all(*sweep, slots=8))
 
 
 def again(peers):

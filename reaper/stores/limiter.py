@@ -58,6 +58,9 @@ class Window:
         self.wanted += 1
         try:
             await self._free.acquire()
+            while self._permits > self.most:  # one that was free when the window was resized
+                self._permits -= 1
+                await self._free.acquire()
         except BaseException:
             self.wanted -= 1
             raise

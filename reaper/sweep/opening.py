@@ -1,5 +1,6 @@
 """Opens a root for a sweep."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -13,9 +14,9 @@ from reaper.scanner.reads import CountsRead
 from reaper.scanner.scan import Scanner
 from reaper.stores import open_store, refuse_unsafe_root
 from reaper.stores.base import StoreSettings
+from reaper.stores.disk.pace import allow_many_threads
 from reaper.stores.disk.presence import require_mounted
 from reaper.sweep.scope import Scope
-from reaper.util.threads import in_thread
 from reaper.util.urls import scheme_of
 from reaper.util.users import forget_users
 from reaper.warnings.health import Health
@@ -50,6 +51,8 @@ async def open_scanner(
     cache.evidence.begin_sweep()
     forget_users()  # or a daemon would never retry a look-up that failed
     async with open_store(root.url, root.storage_options, settings) as store:
+        if store.is_remote:
+            allow_many_threads()
         yield Scanner(root, store, cache.evidence, cache.entries)
 
 
@@ -63,7 +66,7 @@ async def require_root(
     """Raise unless the root exists. A prefix vanishes with its last run, which is no fault."""
     if await scanner.store.exists():
         if not scheme_of(root.url):  # only now, since looking at it may have mounted it
-            await in_thread(partial(require_mounted, root.location, allow_empty=root.allow_empty))
+            await asyncio.to_thread(require_mounted, root.location, allow_empty=root.allow_empty)
         cache.existed = True
     elif not scheme_of(root.url):
         raise StoreError("the directory does not exist. Check the path, and that it is mounted")

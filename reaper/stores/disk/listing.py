@@ -16,6 +16,7 @@ from .calls import LOCAL, Calls
 from .cursor import Cursor, Top, split
 
 SNAPSHOTS = frozenset({".snapshot", ".snapshots", ".zfs"})
+TICK = 0.011  # seconds. A kernel can stamp a directory so much later than a file that came into it
 
 # A key prefix to list, and NUL-joined names where only part of a wide directory is meant.
 Job = tuple[str, str]
@@ -97,7 +98,7 @@ class _Scan:
             return
         # Files that arrive back-dated move their directory's mtime. By mtime they are still old.
         arrivals = chain([latest], () if self._use_ctime else _ctimes(descriptor, later))
-        by_arrival = any(ctime >= own.st_mtime for ctime in arrivals)
+        by_arrival = any(ctime >= own.st_mtime - TICK for ctime in arrivals)
         mtime = 0.0 if by_arrival else min(own.st_mtime, own.st_ctime)
         when = max(own.st_ctime, cursor.moved_at) if self._use_ctime else mtime
         self.directories.append((folder, 0, when, mtime, own.st_uid, 0))

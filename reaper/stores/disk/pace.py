@@ -4,18 +4,30 @@ import asyncio
 import math
 import resource
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 from time import perf_counter
 from typing import TypeVar
+from weakref import WeakSet
 
 from reaper.stores.limiter import Window
 
 T = TypeVar("T")
 
 FEWEST, FIRST, MOST = 4, 8, 128  # operations in flight
-ROUND_TRIP = 50e-6  # seconds. A quicker answer came from this host's cache
+ROUND_TRIP = 100e-6  # seconds. A quicker answer came from this host's cache
+BLIND = 32  # in flight while the cache answers most calls, and so hides the server's latency
 # Latency, as a multiple of the lowest seen. Between the two, the number in flight stays.
 CALM, STRAINED = 1.5, 2.0
+
+_widened: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+
+
+def allow_many_threads() -> None:
+    """A loop's own pool has a few for each core. This one starts as many as the windows admit."""
+    if (loop := asyncio.get_running_loop()) not in _widened:
+        _widened.add(loop)
+        loop.set_default_executor(ThreadPoolExecutor(16 * MOST, "reaper"))
 
 
 def most_in_flight(roots: int, per_second: float | None) -> int:
@@ -31,8 +43,9 @@ class Pace:
 
     def __init__(self, window: Window) -> None:
         self._window, self._most = window, window.most
-        self._waits: list[float] = []
-        self._lowest = math.inf
+        # By call, since each kind has its own cost.
+        self._waits: dict[object, list[float]] = {}
+        self._lowest: dict[object, float] = {}
         self._growth = 2.0  # until the server first shows strain
         window.resize(min(FIRST, self._most))
 
@@ -43,23 +56,30 @@ class Pace:
         def timed(name: str, *, dir_fd: int) -> T:
             began = perf_counter()
             result = call(name, dir_fd=dir_fd)
-            if (waited := perf_counter() - began) > ROUND_TRIP:
-                (waits := self._waits).append(waited)
-                if len(waits) >= 32 + 4 * self._window.most:
-                    self._waits = []
-                    loop.call_soon_threadsafe(self.saw, median(waits))
+            (waits := self._waits.setdefault(call, [])).append(perf_counter() - began)
+            if len(waits) >= 32 + 4 * self._window.most:
+                self._waits[call] = []
+                loop.call_soon_threadsafe(self.saw, call, median(waits))
             return result
 
         return timed
 
-    def saw(self, latency: float) -> None:
+    def saw(self, call: object, latency: float) -> None:
         window, in_flight = self._window, self._window.in_flight
+        if latency < ROUND_TRIP:
+            return self._widen(min(self._most, BLIND))
         # What is slow with so few in flight is slow by itself, and is the new measure.
-        self._lowest = latency if in_flight <= FEWEST else min(self._lowest, latency)
+        before = math.inf if in_flight <= FEWEST else self._lowest.get(call, math.inf)
+        lowest = self._lowest[call] = min(before, latency)
         if in_flight > window.most:  # the last step back has not yet taken effect
             return
-        if latency > STRAINED * self._lowest:
+        if latency > STRAINED * lowest:
             self._growth = 1.1
             window.resize(max(FEWEST, in_flight * 3 // 4))
-        elif latency < CALM * self._lowest and window.wanted > window.most:
-            window.resize(min(self._most, math.ceil(window.most * self._growth)))
+        elif latency < CALM * lowest:
+            self._widen(self._most)
+
+    def _widen(self, most: int) -> None:
+        window = self._window
+        if window.most < min(most, window.wanted):
+            window.resize(min(most, math.ceil(window.most * self._growth)))

@@ -30,7 +30,6 @@ from reaper.stores.owners import Owners
 from reaper.stores.parts import CanRename, IsFilesystem
 from reaper.util.spare import is_full
 from reaper.util.tasks import each, in_parts
-from reaper.util.threads import in_thread
 from reaper.util.urls import canonical
 
 T = TypeVar("T")
@@ -96,7 +95,7 @@ class DiskStore(CanRename, IsFilesystem):
     async def _run(self, function: Callable[..., T], *args: object, afresh: bool = False) -> T:
         """One of the functions that worker processes offer."""
         if (calls := self._calls(afresh=afresh)).is_remote:
-            return await in_thread(function, self._top, *args, calls)
+            return await asyncio.to_thread(function, self._top, *args, calls)
         return await self._workers.run(function, self._top, *args)
 
     async def _call(self, what: str, work: Callable[[], Awaitable[T]], guard: Guard | None) -> T:
@@ -111,7 +110,7 @@ class DiskStore(CanRename, IsFilesystem):
         return await self.limiter.call(attempt, kind="delete" if guard else "read")
 
     async def _in_thread(self, what: str, work: Callable[[], T], guard: Guard | None = None) -> T:
-        return await self._call(what, partial(in_thread, work), guard)
+        return await self._call(what, partial(asyncio.to_thread, work), guard)
 
     async def exists(self) -> bool:
         def look() -> bool:

@@ -81,7 +81,7 @@ def test_window_settles_near_what_the_server_can_take_and_follows_it():
         sizes = []
         for _ in range(60):
             window.wanted, window._permits = 1000, window.most
-            control.saw(latency * max(1, window.most / slots))
+            control.saw(os.lstat, latency * max(1, window.most / slots))
             sizes.append(window.most)
         return min(sizes[-20:]), max(sizes[-20:])
 
@@ -95,6 +95,24 @@ def test_window_settles_near_what_the_server_can_take_and_follows_it():
         assert await settle(window, control, 1000, latency=0.02) > (32, 32)
 
     asyncio.run(play())
+
+
+def test_no_more_are_in_flight_at_first_than_the_window_starts_with():
+    async def play():
+        pace.Pace(window := Window(pace.MOST))
+        inside, most = 0, 0
+
+        async def enter():
+            nonlocal inside, most
+            async with window:
+                most = max(most, inside := inside + 1)
+                await asyncio.sleep(0)
+                inside -= 1
+
+        await asyncio.gather(*(enter() for _ in range(300)))
+        return most
+
+    assert asyncio.run(play()) == pace.FIRST
 
 
 def test_rate_limit_caps_what_is_in_flight():
