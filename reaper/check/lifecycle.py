@@ -71,7 +71,7 @@ async def _s3_rules(store: "S3Store") -> list[dict[str, Any]]:
     try:
         return list((await store.call("get_bucket_lifecycle_configuration")).get("Rules", []))
     except StoreError as error:
-        if str(error).startswith("NoSuchLifecycleConfiguration"):
+        if str(error).startswith(("NoSuchLifecycleConfiguration", "404")):  # Garage gives no code
             return []
         raise
 

@@ -122,7 +122,7 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
             start += len(piece)
             yield piece
 
-    async def _download(self, key: str, limit: int, **headers: str) -> bytes:
+    async def _download(self, key: str, limit: int, **headers: Any) -> bytes:
         """The bytes as stored. Unless gzip is accepted, GCS unpacks an object in that encoding."""
         target = "/download" + self._object(key, alt="media")
         return await self.limiter.call(

@@ -7,7 +7,13 @@ import pytest
 
 from reaper.errors import StoreError
 from reaper.stores import open_store
+from tests.conftest import SITES
 from tests.support.runs import Collector
+
+
+@pytest.fixture(params=[*SITES, "ceph", "garage"])
+def site(request):
+    return request.getfixturevalue(request.param)
 
 
 def with_store(site, work, url=None):

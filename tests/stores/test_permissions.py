@@ -1,9 +1,10 @@
-"""The files of config/policies/, unchanged, are enough for real users of MinIO."""
+"""The files of config/policies/, are enough for real users of MinIO and Ceph."""
 
 import json
 import uuid
 from pathlib import Path
 
+import boto3
 import pytest
 from minio import MinioAdmin
 from minio.credentials import StaticProvider
@@ -14,6 +15,7 @@ from reaper.deleter.wave import Wave
 from reaper.errors import Denied
 from tests.producer.helpers import announce, states
 from tests.support import commands
+from tests.support.clusters import Ceph
 from tests.support.hermetic import ACCESS_KEY, SECRET_KEY
 from tests.support.programs import CHECKOUT
 from tests.support.receivers import Webhook
@@ -27,13 +29,14 @@ LAPSED = b'{"until": "2020-01-01T00:00:00Z"}'
 DELETED = ("deleted", "expired")
 
 
-@pytest.fixture
-def scratch(minio):
+@pytest.fixture(params=["minio", "ceph"])
+def scratch(request):
     """The root `s3://scratch/tmp`, which the policies name, with the bucket of its audit log."""
-    client = minio.client
+    site = request.getfixturevalue(request.param)
+    client = site.client
     for bucket in ("scratch", "logs"):
         client.create_bucket(Bucket=bucket)
-    yield S3Site(minio.server, "scratch")
+    yield S3Site(site.server, "scratch")
     for bucket in ("scratch", "logs"):
         found = client.list_object_versions(Bucket=bucket)
         for entry in found.get("Versions", []) + found.get("DeleteMarkers", []):
@@ -54,13 +57,25 @@ def log_in(scratch, monkeypatch, tmp_path):
         if edit:
             (changed := tmp_path / file.name).write_text(edit(file.read_text()))
             file = changed
-        admin.user_add(user, SECRET_KEY)
-        admin.policy_add(user, str(file))
-        admin.policy_set(user, user=user)
+        if isinstance(scratch.server, Ceph):
+            add_ceph_user(scratch.server, user, file.read_text())
+        else:
+            admin.user_add(user, SECRET_KEY)
+            admin.policy_add(user, str(file))
+            admin.policy_set(user, user=user)
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", user)
         return user
 
     return log_in
+
+
+def add_ceph_user(server, user, policy):
+    """As docs/stores.md says, with the user's name in place of the variable."""
+    server.add_user(user)
+    keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
+    iam = boto3.client("iam", endpoint_url=server.endpoint, **keys)
+    policy = policy.replace("${aws:username}", user)
+    iam.put_user_policy(UserName=user, PolicyName="reaper", PolicyDocument=policy)
 
 
 def without(*names):

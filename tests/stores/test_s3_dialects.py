@@ -53,8 +53,9 @@ def assert_purged(minio, report):
     assert not left.keys() & {"Versions", "DeleteMarkers"}
 
 
-def test_store_without_batches_gets_single_deletes(minio, versioned):
-    versioned.fault = lambda r: Refusal(501, "NotImplemented") if r.method == "POST" else None
+@pytest.mark.parametrize("refusal", [(501, "NotImplemented"), (403, "AccessDenied")])
+def test_store_without_batches_gets_single_deletes(minio, versioned, refusal):
+    versioned.fault = lambda r: Refusal(*refusal) if r.method == "POST" else None
     assert_purged(minio, sweep_site(versioned.site, purge_versions=True))
     assert versioned.spoiled == 1
 
@@ -112,14 +113,14 @@ def test_throttling_with_status_400_is_waited_out(sim, proxy):
         ),
         ("prefix=tmp/", "s3:ListBucket on s3://scratch/tmp/"),
         ("PUT", "s3:PutObject on s3://scratch/tmp/.reaper-deleting/"),
-        ("POST", "s3:DeleteObject on s3://scratch/tmp/a/run/array-001/"),
+        ("POST|DELETE", "s3:DeleteObject on s3://scratch/tmp/a/run/array-001/"),
         ("?uploads", "s3:ListBucketMultipartUploads on s3://scratch/tmp/ was denied"),
         ("?uploads", "set list_uploads = false"),
     ],
 )
 def test_refusal_says_which_action_on_which_key(proxy, part, said):
-    denied = Refusal(403, "AccessDenied")
-    proxy.fault = lambda r: denied if part in f"{r.method} {r.target}" else None
+    denied, parts = Refusal(403, "AccessDenied"), part.split("|")
+    proxy.fault = lambda r: denied if any(p in f"{r.method} {r.target}" for p in parts) else None
     assert said in " ".join(sweep_site(proxy.site).troubles())
 
 

@@ -147,6 +147,9 @@ class S3Site(Site):
         self.url = f"s3://{self.bucket}/{self.prefix}"
         self.storage_options = {"endpoint_url": server.endpoint}
         self.env = {"AWS_ENDPOINT_URL": server.endpoint}
+        self._key, self._secret = getattr(server, "credentials", (ACCESS_KEY, SECRET_KEY))
+        if self._key != ACCESS_KEY:
+            self.env |= {"AWS_ACCESS_KEY_ID": self._key, "AWS_SECRET_ACCESS_KEY": self._secret}
         if not bucket:
             self.client.create_bucket(Bucket=self.bucket)
 
@@ -158,8 +161,8 @@ class S3Site(Site):
         client = boto3.client(
             "s3",
             endpoint_url=self.server.endpoint,
-            aws_access_key_id=ACCESS_KEY,
-            aws_secret_access_key=SECRET_KEY,
+            aws_access_key_id=self._key,
+            aws_secret_access_key=self._secret,
             region_name=REGION,
         )
         # After an empty upload with `Expect`, botocore and MinIO can wait 30 s for each other.

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from reaper.errors import Denied, StoreError
-from reaper.stores.base import Guard, Store, StoreSettings
+from reaper.stores.base import PIECE, Guard, Store, StoreSettings
 from reaper.stores.bucket import BucketStore
 from reaper.stores.entries import Entries, Entry
 from reaper.stores.listing import Page
@@ -21,7 +21,6 @@ from reaper.stores.s3.versions import Row, copy_version, parse_page, parse_terms
 from reaper.util.pile import Pile
 from reaper.util.tasks import each, in_parts
 
-PIECE = 4 * 2**20
 _OPT_OUT = ", or set list_uploads = false on this root; an upload under way then keeps no run"
 
 
@@ -80,6 +79,12 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
             return self._body(await self.limiter.call(get))
         except Absent:
             return None
+        except Denied:
+            # A store says the same of a missing key to whoever may list only some prefixes.
+            with suppress(Denied):
+                if key not in (await self._level(key)).files.keys:
+                    return None
+            raise
 
     async def pieces(self, key: str, size: int) -> AsyncIterator[bytes]:
         for start in range(0, size, PIECE):
@@ -131,9 +136,10 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
                 body,
                 about=first,
             )
-        except Unsupported:
+        except (Unsupported, Denied) as error:
+            # Ceph checks a batch against the bucket, and a single delete against its key.
             self._client.takes_batches = False
-            raise
+            raise Unsupported(str(error)) from None
         failed = {}
         for said in documents.parse_deletion(self._body(reply)):
             if "Key" not in said:
@@ -162,7 +168,7 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
 
     async def _uploads(self, prefix: str) -> dict[str, tuple[dict[str, Any], bool]]:
         """By id: the upload, and whether it is surely this bucket's. MinIO names every bucket's."""
-        found = {}
+        found: dict[str, tuple[dict[str, Any], bool]] = {}
         async for reply in self._pages("list_multipart_uploads", "UploadIdMarker", prefix):
             is_ours = "MinIO" not in reply["ResponseMetadata"]["HTTPHeaders"].get("server", "")
             found |= {upload["UploadId"]: (upload, is_ours) for upload in reply.get("Uploads", [])}
@@ -213,16 +219,15 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
 
     async def _purge(self, prefix: str, guard: Guard) -> None:
         # Markers go only after every old version has, or an old version would come back.
-        for kind in ("Versions", "DeleteMarkers"):
+        for markers in (False, True):
             spent: list[tuple[str, str]] = []
-            pages = self._pages("list_object_versions", "VersionIdMarker", self.prefix + prefix)
-            async for reply in pages:
+            async for rows in self._version_pages(prefix):
                 # A page late, since the next one is found by the last version of this one.
                 await self._delete_versions(spent, guard)
                 spent = [
-                    (_decoded(row["Key"], reply), row["VersionId"])
-                    for row in reply.get(kind, [])
-                    if kind == "DeleteMarkers" or not row["IsLatest"]
+                    (self.prefix + row.entry.key, row.id)
+                    for row in rows
+                    if row.is_marker == markers and (markers or not row.is_latest)
                 ]
             await self._delete_versions(spent, guard)
 
@@ -241,8 +246,8 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
             return replace(terms, needs_version_ids="SeaweedFS" in headers.get("server", ""))
         return UndeleteTerms(0)
 
-    async def versions(self, folder: str) -> Sequence[Version]:
-        query = {"versions": "", "prefix": self.prefix + folder, "encoding-type": "url"}
+    async def _version_pages(self, prefix: str) -> AsyncIterator[list[Row]]:
+        query = {"versions": "", "prefix": self.prefix + prefix, "encoding-type": "url"}
 
         async def attempt(position: dict[str, str]) -> tuple[list[Row], dict[str, str]]:
             reply = await self._client.send(
@@ -250,17 +255,24 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
             )
             return parse_page(self._body(reply), self.prefix)
 
-        found = Pile[Version](lambda version: version.entry.key)
-        rows, position = await self.limiter.call(partial(attempt, {}))
-        while position:
-            more, following = await self.limiter.call(partial(attempt, position))
+        position: dict[str, str] = {}
+        while True:
+            rows, following = await self.limiter.call(partial(attempt, position))
+            yield rows
+            if not following:
+                return
             if following == position:
                 raise StoreError("the listing never ends")
+            position = following
+
+    async def versions(self, folder: str) -> Sequence[Version]:
+        found = Pile[Version](lambda version: version.entry.key)
+        rows: list[Row] = []
+        async for more in self._version_pages(folder):
             going_on = {row.entry.key for row in more}
             if more:
                 found.extend(stack(row for row in rows if row.entry.key not in going_on))
                 rows = [row for row in rows if row.entry.key in going_on] + more
-            position = following
         found.extend(stack(rows))
         return found
 

@@ -26,7 +26,9 @@ class Transport(AIOHTTPSession):  # type: ignore[misc]
         self._unpooled = AIOHTTPSession(**options | {"connector_args": tuning})
 
     async def send(self, request: Any) -> Any:
-        return await (self._unpooled if IS_RETRY.get() else super()).send(request)
+        if IS_RETRY.get():
+            return await self._unpooled.send(request)
+        return await super().send(request)
 
     async def __aenter__(self) -> Any:
         await self._unpooled.__aenter__()
