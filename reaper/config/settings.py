@@ -229,6 +229,11 @@ class Root(Policy):
                 raise ValueError(f'{the_kind} a layout that ends in **, such as "{{user}}/**"')
             if kind == LOOSE and not layout.names_directories:
                 raise ValueError(f'{the_kind} a field above the runs, as in "{{user}}/**"')
+            if kind == LOOSE and self.age_from == "mtime" and self.count_reads is False:
+                raise ValueError(
+                    f"{the_kind} ctime or reads, or a restored file would go again at once. "
+                    'Remove age_from = "mtime" or count_reads = false'
+                )
             if self.rules and self.trash_for is None:
                 raise ValueError(f'{the_kind} a way back. Add trash_for = "7d" (--trash-for)')
             mount = mount_at(self.location)

@@ -124,7 +124,8 @@ class Assessment:
                 as_of=scope.as_of,
             )
         if self.summary.reserved:
-            await take(await find_squatters(self.scanner, self.summary, is_mine))
+            known = self.records.trash.stored if self.records.trash else []
+            await take(await find_squatters(self.scanner, self.summary, is_mine, known))
         contenders = [run for group in self._contenders.values() for run in group]
         await deliver(await self._admit(await self._rank(contenders)))
         await deliver(self._limit(self.linked.settle(), set()))

@@ -27,9 +27,10 @@ AT_ONCE = 32
 
 
 async def find_squatters(
-    scanner: Scanner, summary: ScanSummary, is_wanted: Callable[[str], bool]
+    scanner: Scanner, summary: ScanSummary, is_wanted: Callable[[str], bool], known: list[Record]
 ) -> list[Run]:
-    """Those of `summary.reserved` that are runs. Call it after the scan.
+    """Those of `summary.reserved` that are runs. Call it after the scan, with the records of the
+    trash that were `known` before it.
 
     They leave `summary.hidden` and `summary.trash`, where they would pass for Reaper's own.
     """
@@ -37,6 +38,8 @@ async def find_squatters(
     protections = scanner.protections()
     assert protections.max_hold
     user_of = partial(protections.max_hold.user_of, scanner.store)
+    # The record of a run that moved with its parent may be gone by now, until it is written anew.
+    folders -= _recorded(folders, known)
     try:
         folders -= await _hidden_by_sweeps(scanner.store, folders)
         users = await each(user_of, found := sorted(folders), AT_ONCE)
@@ -76,11 +79,13 @@ async def _hidden_by_sweeps(store: Store, folders: Collection[str]) -> set[str]:
         records, problems = await trash_of(store).records()
         if problems:
             raise Doubt(problems[0])
-        ids = {
-            run.id for record in records + await _trashed_by_anyone(store) for run in record.runs
-        }
-        names.update(folder for folder in folders if (run := read_name(folder)) and run.id in ids)
+        names |= _recorded(folders, records + await _trashed_by_anyone(store))
     return names
+
+
+def _recorded(folders: Collection[str], records: list[Record]) -> set[str]:
+    ids = {run.id for record in records for run in record.runs}
+    return {folder for folder in folders if (run := read_name(folder)) and run.id in ids}
 
 
 async def _trashed_by_anyone(store: Store) -> list[Record]:

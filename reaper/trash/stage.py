@@ -30,7 +30,7 @@ class TrashStage(Contents):
         super().__init__(root)
         self.trash, self._scanner = trash_of(scanner.store), scanner
         self.strays: list[str] = []  # notes
-        self._stored: list[Record] = []
+        self.stored: list[Record] = []  # as they were before the scan
         self._lack: str | None = None
         self._excluded: str | None = None  # the first run that the bucket keeps no versions of
         # Under `purge_versions`: the folders of the runs in the trash, and with all above them.
@@ -40,9 +40,9 @@ class TrashStage(Contents):
         """Returns the problems. Raises StoreError."""
         root = self.root
         self._lack = await self.trash.lack(root.trash_for) if root.trash_for else None
-        self._stored = await read_contents(self, self.trash, is_mine)
+        self.stored = await read_contents(self, self.trash, is_mine)
         if root.purge_versions and self.kind.shares_keys:
-            records = await self.trash.present(self._stored)
+            records = await self.trash.present(self.stored)
             self._folders = {run.folder for record in records for run in record.runs if run.until}
             self._around = {outer for folder in self._folders for outer in folders_above(folder)}
         if root.trash_for or root.purge_versions:
@@ -96,8 +96,8 @@ class TrashStage(Contents):
         )
         runs = [folder for folder in folders if not folder.endswith("/" + TRASH)]
         there, own = set(self.runs()), {record.name for record in self.settled}
-        left = [r for one in self._stored if one.name in own for r in one.runs if r not in there]
-        self.strays += await self.trash.strays(runs, self._stored, left, mend=mend)
+        left = [r for one in self.stored if one.name in own for r in one.runs if r not in there]
+        self.strays += await self.trash.strays(runs, self.stored, left, mend=mend)
 
     def volume_after(self, totals: Totals) -> Volume:
         """What it holds once a sweep with these totals has added to it and emptied it."""

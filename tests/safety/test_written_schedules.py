@@ -1,11 +1,10 @@
 """Races that once broke a promise, step by step. Each is also played without its safeguard."""
 
 from collections import defaultdict
-from types import SimpleNamespace
 
 import pytest
 
-from reaper.deleter import recovery, wave
+from reaper.deleter import hiding, recovery
 from reaper.markers.notice import LAPSE_SECONDS
 from reaper.scanner.tally import Tally
 from tests.safety.simulation.schedule import Broken
@@ -57,14 +56,9 @@ def test_judging_a_lapse_as_of_now_is_caught(monkeypatch):
 
 
 def test_believing_a_refused_rename_is_caught(monkeypatch):
-    hide = wave.hide
-
-    async def find_nothing(folders):
+    async def find_nothing(store, keys):
         return defaultdict(Tally)
 
-    def hide_without_looking(scanner, *arguments):
-        return hide(SimpleNamespace(store=scanner.store, count=find_nothing), *arguments)
-
-    monkeypatch.setattr(wave, "hide", hide_without_looking)
+    monkeypatch.setattr(hiding, "count", find_nothing)
     with pytest.raises(Broken, match="left under a hidden name"):
         test_rename_that_took_effect_but_was_refused_when_sent_again_leaves_nothing_hidden()

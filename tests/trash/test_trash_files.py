@@ -114,3 +114,8 @@ def test_an_emergency_deletes_files_on_a_full_disk(small):  # noqa: F811
     assert verdicts(report) == dict.fromkeys((FILE, "ana/run"), ("deleted", "over_budget"))
     assert not [key for key in small.keys() if "raw.tar" in key]  # noqa: SIM118
     assert in_trash(small) == []
+
+
+def test_settings_under_which_a_restored_file_would_go_again_are_refused(disk):
+    with pytest.raises(api.ConfigError, match="restored file would go again"):
+        sweep(disk, count_reads=False)

@@ -148,3 +148,16 @@ def test_the_samples_of_a_private_record_are_read(disk):
 async def present(site, records):
     async with open_store(site.url) as store:
         return await trash_of(store).present(records)
+
+
+def test_a_copy_that_was_cut_off_is_not_finished_with_another_run(minio, monkeypatch):
+    set_versioning(minio)
+    minio.put_many(many_runs(["ctx/a", "ctx/b"]))
+    sweep_site(minio, trash_for="7d")
+    with monkeypatch.context() as patch:
+        patch.setattr("reaper.trash.versions.restoring._is_there", lambda one: False)
+        with pytest.raises(api.RestoreError):
+            api.restore(f"{minio.url}/ctx/a", to=f"{minio.url}/ctx/out")
+    with pytest.raises(api.RestoreError, match="another run is partly restored"):
+        api.restore(f"{minio.url}/ctx/b", to=f"{minio.url}/ctx/out")
+    assert api.restore(f"{minio.url}/ctx/a", to=f"{minio.url}/ctx/out")

@@ -1,13 +1,15 @@
 """No trash is orphaned in silence: it is emptied in time, or sweeps and `du` report it."""
 
+import os
 import shutil
 
 import pytest
 
 from reaper import api
-from tests.support.runs import DAY, run_files, sweep_site, verdicts
+from tests.support.runs import DAY, TEMPLATE, run_files, sweep_site, verdicts
 from tests.support.trash import BRIEF, data_of, in_trash, old_versions, set_versioning
 from tests.trash.test_trash import RUN, restore, trash_run
+from tests.trash.test_trash_disks import ANA, needs_root
 
 
 def strays(report):
@@ -103,3 +105,16 @@ def test_the_trash_of_an_earlier_root_is_reported(trashy):
     above, below = trashy.url.rpartition("/")[0], trashy.url + "/ctx"
     assert f"reaper trash {trashy.url}" in strays(sweep_site(trashy, url=above, **keys))[0]
     assert strays(sweep_site(trashy, url=below, **keys))
+
+
+@needs_root
+def test_under_max_hold_a_run_that_moved_is_not_taken_for_a_forged_name(disk):
+    keys = {"trash_for": "7d", "max_hold": "90d", "layout": TEMPLATE}
+    disk.put_many(files := run_files(RUN), age=200 * DAY)
+    for path in disk.path.rglob("*"):
+        os.chown(path, ANA, ANA)
+    sweep_site(disk, **keys)
+    (disk.path / "ctx").rename(disk.path / "new")
+    assert (verdicts(sweep_site(disk, **keys)), in_trash(disk)) == ({}, ["new/run"])
+    restore(disk, "new/run")
+    assert {key.replace("ctx", "new") for key in files} <= data_of(disk).keys()

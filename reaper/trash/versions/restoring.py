@@ -14,7 +14,7 @@ from reaper.model.runs import Pin
 from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entries, Entry
 from reaper.stores.parts import CanUndelete, Version
-from reaper.trash.records import AT_ONCE, TrashedRun
+from reaper.trash.records import AT_ONCE, TrashedRun, digest
 from reaper.trash.restoring import (
     TAKEN,
     TO_TAKEN,
@@ -48,11 +48,18 @@ class Undelete:
 
     async def restore(self) -> None:
         root, run, home = self.root, self.run, self.home
-        pins = await restoring_pins(home)
+        pins, start = await restoring_pins(home), RESTORING
+        if self._is_elsewhere:  # where sizes alone could not tell its copies from another run's
+            start += f"to-{digest(f'{run.newest} {run.bytes}', root.prefix + run.path)}-"
+        if any(key[: key.rfind("-") + 1] != start for key in pins):
+            raise RestoreError(
+                f"another run is partly restored at {home.url}. Finish that, or remove it with its "
+                f"pin {pins[0]}, or give another name with --to"
+            )
         if not pins and (current := await self._current()):  # before anything is written
             await self._survey((), current, resumed=False)
         # A pin, so that no sweep takes a run that is half back, however long it stays so.
-        pin = Pin(RESTORING + (id := uuid.uuid4().hex[:12]), None, "run `reaper restore` to finish")
+        pin = Pin(start + (id := uuid.uuid4().hex[:12]), None, "run `reaper restore` to finish")
         await write_pin(home, pin)
         spent, loan = [pin.key], f"{run.folder}{PIN}.reaper-copy-{id}"
         try:

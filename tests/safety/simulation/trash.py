@@ -178,7 +178,7 @@ class TrashSchedule(Schedule):
             self._cast(self.sweeper, act=4.2, requests=36, trouble=0.5)
         for _ in range(random.choice((0, 1, 1, 2))):
             # Beside the trashing, beside the emptying, or between the two.
-            act = random.choice((0, 2, 4.2, 4.2, 4.2, 4.2)) + random.choice((-6, 0, 6)) * step
+            act = random.choice((0, 2, 4.2, 4.2, 4.2, 4.2)) + random.uniform(-2, 16) * step
             run = random.choice(self._runs)
             self._cast(self.restorer, run, act=max(act, 0), requests=30, trouble=0.4)
         if random.random() < 0.3:
