@@ -19,6 +19,7 @@ SHIPPED = {
 # These take what no table claims. scanner/ has a file for each.
 IDLE, LOOSE = BY_AGE = "idle", "loose"
 BUILT_IN = (*SHIPPED, *BY_AGE)
+_DEEPEST = max(kind.depth for tables in SHIPPED.values() for kind in tables)
 _CONTEXT = re.compile(
     "|".join(str(k.path) for some in SHIPPED.values() for k in some if k.is_context), re.ASCII
 )
@@ -70,6 +71,11 @@ class Kinds:
         wanted += map(frozenset, (*SOFTWARE, [WORKTREES]) if IDLE in named else ())
         self.signs = SignReader(sign for signs in wanted for sign in signs)
         self._read_files = [(k, f, _name_of(f)) for k in self.tables for f in k.read_files]
+        # One search rules out all the shipped paths, as it does for nearly every directory.
+        by_path = [k for k in self.tables if k.path and k.name in SHIPPED]
+        either = re.sub(r"\?P<\w+>", "?:", "|".join(str(kind.path) for kind in by_path))
+        self._fits_shipped_path = re.compile(rf"/(?:{either})\Z", re.ASCII | re.DOTALL).search
+        self._other_tables = [kind for kind in self.tables if kind not in by_path]
         self.has_looks = bool(self._looked_for)
         self._above = root.split("/")
 
@@ -81,7 +87,8 @@ class Kinds:
     def claimant(self, names: Sequence[str], signs: Signs, *, weak: bool = True) -> Kind | None:
         """The first table that a directory fits."""
         shown, path = signs.keys(), [*self._above, *names]
-        for kind in self.tables:
+        is_named = self._fits_shipped_path("/" + "/".join(path[-_DEEPEST:]))
+        for kind in self.tables if is_named else self._other_tables:
             if (
                 kind.needs <= shown
                 and kind.match(path)

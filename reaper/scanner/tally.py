@@ -180,6 +180,8 @@ class Tally:
 def add_by_uid(some: ByUid, more: ByUid) -> ByUid:
     if len(both := some + more) < 2:
         return both
+    if len(both) == 2 and both[0][0] == both[1][0]:  # as nearly always
+        return ((both[0][0], both[0][1] + both[1][1], both[0][2] + both[1][2]),)
     totals: dict[int, tuple[int, int, int]] = {}
     for uid, space, files in both:
         _, earlier_space, earlier_files = totals.get(uid, (uid, 0, 0))
