@@ -1,6 +1,7 @@
 """Calls that may never return, as on a dead mount.
 
 Each gets a daemon thread of its own, so one that is stuck holds up no other call, nor the exit.
+Stores use `asyncio.to_thread` instead: the daemon waits for those calls before it sweeps again.
 """
 
 import asyncio
