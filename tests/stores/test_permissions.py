@@ -1,6 +1,7 @@
 """The files of config/policies/, are enough for real users of MinIO and Ceph."""
 
 import json
+import re
 import uuid
 from pathlib import Path
 
@@ -70,11 +71,11 @@ def log_in(scratch, monkeypatch, tmp_path):
 
 
 def add_ceph_user(server, user, policy):
-    """As docs/stores.md says, with the user's name in place of the variable."""
+    """As docs/stores.md says, with the user's name, and with no wildcard inside a path."""
     server.add_user(user)
     keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
     iam = boto3.client("iam", endpoint_url=server.endpoint, **keys)
-    policy = policy.replace("${aws:username}", user)
+    policy = re.sub(r'tmp/\*[^"]+', "tmp/*", policy.replace("${aws:username}", user))
     iam.put_user_policy(UserName=user, PolicyName="reaper", PolicyDocument=policy)
 
 
@@ -241,7 +242,9 @@ def test_pin_far_below_a_root_whose_notices_are_closed_holds_or_fails(scratch, l
     assert pin(early).code == 0
     monkeypatch.setattr(Wave, "_commit", pin_just_before)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", sweeper)
-    assert verdicts(sweep_site(scratch, layout="**")) == {early: ("kept", "pinned"), late: DELETED}
+    report = sweep_site(scratch, layout="**")
+    assert report.troubles() == []
+    assert verdicts(report) == {early: ("kept", "pinned"), late: DELETED}
     assert not [key for key in scratch.snapshot() if ".reaper-deleting" in key]
 
 
