@@ -32,10 +32,13 @@ server=/srv/all_squash root=/mnt/squashed
 mount_nfs 4.2 all_squash $root
 as ben sh -c "umask 0; mkdir -p $root/ben/run && echo data >$root/ben/run/file"
 configure $root "$WARNS" >/run/squashed.toml
+configure $root '' >/run/plain.toml
 configure $root 'publish = true' >/run/publishes.toml
 days_later 31
-check squashed-check-passes 'run ben check --config /run/squashed.toml'
-check squashed-sweeper-warns 'run ben sweep --config /run/squashed.toml && [[ -e $server/ben/run ]]'
+check squashed-check-passes 'run ben check --config /run/plain.toml'
+# The root is sticky, so the dates of the warnings cannot be published in it.
+check squashed-sweeper-warns '! run ben sweep --config /run/squashed.toml &&
+  grep -q "cannot publish.*sticky" /run/said && grep -q "Warned of 1 run" /run/said && [[ -e $server/ben/run ]]'
 days_later 8
 check squashed-sweeper-deletes \
   'run ben sweep --config /run/squashed.toml && [[ ! -e $server/ben/run ]]'
