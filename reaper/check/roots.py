@@ -89,9 +89,8 @@ async def _check_store(root: Root, store: Store, checklist: Checklist, *, write:
         await store.identify(may_write=True)
         # A client may refuse a mapped user in a sticky root, where only publishing has to write.
         is_mapped = store.owners.sweeper not in (None, os.geteuid())
-        skew = await probe_root(
-            store, checklist, NOTICES if is_mapped and not root.publishes else ""
-        )
+        publishes = root.publishes or root.warn_before is not None
+        skew = await probe_root(store, checklist, NOTICES if is_mapped and not publishes else "")
         copies = Layout(root.layout).anywhere and checklist.has("ok", "delete")
         if copies and isinstance(store, BucketStore):
             await probe_copies(store, checklist)
