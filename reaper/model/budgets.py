@@ -15,7 +15,7 @@ from pydantic import (
 
 from reaper.model.globs import fits, may_be_named, nearly_fits
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Holding
+from reaper.model.space import Disk, PathUsage
 from reaper.util.schema import Settings, word_or_label
 from reaper.util.units import format_size, parse_size
 
@@ -165,7 +165,7 @@ class Budget(Allowance):
         low = given.value * self.low.value / self.high.value if self.high.value else given.value
         return Allowance.model_construct(high=given, low=Amount(low, given.unit))
 
-    def weight(self, run: Run | Holding) -> int:
+    def weight(self, run: Run | PathUsage) -> int:
         """In bytes, objects or inodes."""
         if self.in_inodes:
             return run.inodes

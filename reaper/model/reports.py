@@ -7,7 +7,7 @@ from typing import Any, get_args
 from reaper.model.pressure import Pressure
 from reaper.model.reasons import Outcome
 from reaper.model.results import RunResult
-from reaper.model.space import Outside
+from reaper.model.space import OutsideRuns
 from reaper.model.totals import Totals, Volume
 from reaper.util.units import format_time
 
@@ -31,7 +31,7 @@ class RootReport:
     stopped: bool = False  # it was told to stop before it was done
     seconds: float = 0
     trash: Volume | None = None  # what it holds afterwards; None if it was not looked into
-    outside: Outside | None = None  # None if it was not measured
+    outside: OutsideRuns | None = None  # None if it was not measured
     pressure: list[Pressure] = field(default_factory=list)  # afterwards, if all was scanned
 
     @property

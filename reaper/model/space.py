@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from reaper.model.runs import Run
 
-MOST_HOLDINGS = 5  # that are named
+MOST_NAMED = 5  # that are named
 _SIZES = "bytes", "weight", "inodes"
 
 
@@ -18,7 +18,7 @@ class Disk(NamedTuple):
     used_inodes: int = 0
     inodes: int = 0
 
-    def less(self, gone: "Iterable[Run | Holding]") -> "Disk":
+    def less(self, gone: "Iterable[Run | PathUsage]") -> "Disk":
         """As it will be once these are gone."""
         space, inodes = self.used_bytes, self.used_inodes
         for each in gone:
@@ -27,7 +27,7 @@ class Disk(NamedTuple):
 
 
 @dataclass(slots=True)
-class Holding:
+class PathUsage:
     """A directory or a file that is in no run, or the sum of several."""
 
     path: str = ""  # that of a directory ends in "/", and that of several files in "*"
@@ -38,7 +38,7 @@ class Holding:
     inodes: int = 0
     measured: bool = True  # if not, the figures are lower bounds
 
-    def add(self, other: "Holding | Run", sign: int = 1) -> None:
+    def add(self, other: "PathUsage | Run", sign: int = 1) -> None:
         self.objects += sign * other.objects
         self.bytes += sign * other.bytes
         self.weight += sign * other.weight
@@ -51,30 +51,30 @@ class Holding:
 
 
 @dataclass
-class Outside:
+class OutsideRuns:
     """What takes space besides a root's runs and its trash."""
 
-    unrecognised: Holding = field(default_factory=Holding)  # directories that lead to no run
-    loose: Holding = field(default_factory=Holding)  # files in the directories above runs
-    loose_by_owner: dict[str, Holding] = field(default_factory=dict)
+    unrecognised: PathUsage = field(default_factory=PathUsage)  # directories that lead to no run
+    loose: PathUsage = field(default_factory=PathUsage)  # files in the directories above runs
+    loose_by_owner: dict[str, PathUsage] = field(default_factory=dict)
     disk: Disk | None = None
     elsewhere: Disk | None = None  # the filesystem, less all that is known to be in the root
-    _contenders: list[Holding] = field(default_factory=list)
+    _contenders: list[PathUsage] = field(default_factory=list)
 
-    def add(self, holding: Holding) -> None:
-        (self.unrecognised if holding.path.endswith("/") else self.loose).add(holding)
-        if holding.owner and not holding.path.endswith("/"):
-            self.loose_by_owner.setdefault(holding.owner, Holding()).add(holding)
-        self.elsewhere = self.elsewhere and self.elsewhere.less([holding])
-        self._contenders.append(holding)
-        if len(self._contenders) > 100 * MOST_HOLDINGS:
+    def add(self, usage: PathUsage) -> None:
+        (self.unrecognised if usage.path.endswith("/") else self.loose).add(usage)
+        if usage.owner and not usage.path.endswith("/"):
+            self.loose_by_owner.setdefault(usage.owner, PathUsage()).add(usage)
+        self.elsewhere = self.elsewhere and self.elsewhere.less([usage])
+        self._contenders.append(usage)
+        if len(self._contenders) > 100 * MOST_NAMED:
             best = (each for size in _SIZES for each in self.largest(size))
             self._contenders = list({id(each): each for each in best}.values())
 
-    def largest(self, size: str = "bytes") -> list[Holding]:
+    def largest(self, size: str = "bytes") -> list[PathUsage]:
         """`size` is one of `_SIZES`."""
         some = (each for each in self._contenders if getattr(each, size) > 0)
-        return sorted(some, key=lambda each: (-getattr(each, size), each.path))[:MOST_HOLDINGS]
+        return sorted(some, key=lambda each: (-getattr(each, size), each.path))[:MOST_NAMED]
 
     def record(self) -> dict[str, Any]:
         filesystem = None

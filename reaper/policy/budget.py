@@ -8,7 +8,7 @@ from functools import lru_cache
 from reaper.model.budgets import Amount, Budget
 from reaper.model.globs import nearly_fits
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Holding, Outside
+from reaper.model.space import Disk, OutsideRuns, PathUsage
 from reaper.model.totals import Volume
 from reaper.model.verdicts import Verdict
 from reaper.policy.emergency import Emergency
@@ -42,7 +42,7 @@ class Account:
             self._outside -= counted
             self._used[holder] += weight * (not verdict.deletes) - counted
 
-    def weigh_loose(self, by_owner: Mapping[str, Holding]) -> None:
+    def weigh_loose(self, by_owner: Mapping[str, PathUsage]) -> None:
         for owner, files in by_owner.items() if self.budget.per == "owner" else ():
             self._used[owner] += self.budget.weight(files)
             self._kept[owner, "", "in no run"] += self.budget.weight(files)
@@ -107,7 +107,7 @@ class Account:
         used = self.budget.used_and_size(self._disk)[0]
         return self._was_over and self._outside > max(0, used * WORTH_NAMING)
 
-    def blame(self, outside: Outside) -> str:
+    def blame(self, outside: OutsideRuns) -> str:
         size = "inodes" if self.budget.in_inodes else "weight"
         parts = [
             f"{self._amount(getattr(each, size))} in {each.path} ({each.owner or 'unreadable'})"

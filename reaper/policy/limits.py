@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Holding, Outside
+from reaper.model.space import Disk, OutsideRuns, PathUsage
 from reaper.model.totals import Examples, Volume
 from reaper.model.verdicts import Verdict, oldest_first
 from reaper.policy.budget import BudgetUsage
@@ -57,7 +57,7 @@ class Limits:
                 final.append(self._final(verdict))
         return final
 
-    def weigh_loose(self, by_owner: Mapping[str, Holding]) -> None:
+    def weigh_loose(self, by_owner: Mapping[str, PathUsage]) -> None:
         """Before `release`: the files that lie in no run."""
         for account in self._budgets.accounts:
             account.weigh_loose(by_owner)
@@ -90,7 +90,7 @@ class Limits:
             found.append(f'{count} can never fit max_per_sweep, such as "{example}". Raise it')
         return found + [text for account in self._budgets.accounts if (text := account.problem())]
 
-    def notes(self, outside: Outside | None = None) -> list[str]:
+    def notes(self, outside: OutsideRuns | None = None) -> list[str]:
         """Who else has too much, which by itself fails no sweep."""
         accounts = self._budgets.accounts
         blamed = [each.blame(outside) for each in accounts if outside and each.blames_outside()]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reaper.layouts.template import Layout, is_reserved
 from reaper.layouts.walk import Step, place_of, step
 from reaper.markers.notice import HIDDEN
-from reaper.model.names import NOTICES, RESERVED, TRASH, WARNED
+from reaper.model.names import EMPTYING, NOTICES, RESERVED, TRASH, WARNED
 from reaper.model.runs import Place
 from reaper.scanner.tally import Tally
 
@@ -32,7 +32,7 @@ class Leftovers:
         name = folder[:-1].rpartition("/")[2]
         if name.startswith(HIDDEN):
             self.hidden.append(folder)
-        elif name.startswith((TRASH[:-1], ".reaper-gone-trash.")):
+        elif name.startswith((TRASH[:-1], EMPTYING)):
             self.trash += [folder] * (folder != TRASH)
         elif folder.endswith("/" + NOTICES):
             self.with_notices.append(folder.removesuffix(NOTICES))

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from reaper.errors import StoreError
 from reaper.model.names import RESERVED
 from reaper.model.runs import Run
-from reaper.model.space import Holding, Outside
+from reaper.model.space import OutsideRuns, PathUsage
 from reaper.scanner.selection import Leftovers
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
@@ -28,9 +28,9 @@ class Unclaimed:
         self._with_files: Pile[str] = Pile(str)
         self.depth = 0  # from which `charge` is given every directory, if it is
         self._homes: list[str] = []  # those above that depth that have files
-        self._by_uid: dict[int, Holding] = defaultdict(Holding)
+        self._by_uid: dict[int, PathUsage] = defaultdict(PathUsage)
         self._runs: set[str] = set()  # folders
-        self._runs_in: dict[str, Holding] = defaultdict(lambda: Holding("", None))
+        self._runs_in: dict[str, PathUsage] = defaultdict(lambda: PathUsage("", None))
 
     def leave_out(self, run: Run) -> None:
         """A run that no kind had claimed when the walk passed it."""
@@ -51,7 +51,7 @@ class Unclaimed:
                 self._with_files.add(folder)
 
     async def measure(
-        self, store: Store, count: Count, hidden: Iterable[Run], outside: Outside
+        self, store: Store, count: Count, hidden: Iterable[Run], outside: OutsideRuns
     ) -> None:
         """Fill `outside`. The runs in `hidden` are still there under other names, and not its."""
         hidden_in = defaultdict(list)
@@ -61,28 +61,30 @@ class Unclaimed:
         for folders in in_parts(filter(self._is_outside, _outermost(self._directories)), AT_A_TIME):
             tallies = await count(folders)
             for folder in folders:
-                holding = _directory(folder, tallies[folder])
+                usage = _directory(folder, tallies[folder])
                 for run in hidden_in.get(folder, ()):
-                    holding.add(run, -1)
+                    usage.add(run, -1)
                 if inner := self._runs_in.get(folder):
-                    holding.add(inner, -1)
-                if holding.objects or not inner:
-                    outside.add(holding)
+                    usage.add(inner, -1)
+                if usage.objects or not inner:
+                    outside.add(usage)
         await self._measure_files(store, self._with_files, outside)
 
-    async def measure_files(self, store: Store, outside: Outside) -> None:
+    async def measure_files(self, store: Store, outside: OutsideRuns) -> None:
         """Only the files that lie in the directories above runs, and what `charge` was given."""
         await self._measure_files(store, self._homes if self.depth else self._with_files, outside)
         for uid, files in self._by_uid.items():
             if files.objects > 0:
-                outside.loose_by_owner.setdefault(name_of_uid(uid), Holding()).add(files)
+                outside.loose_by_owner.setdefault(name_of_uid(uid), PathUsage()).add(files)
 
     def charge(self, by_uid: Iterable[tuple[int, int, int]], sign: int = 1) -> None:
         """Under `idle`, most of what people have is in use and so in no run. The walk counts it."""
         for uid, space, files in by_uid:
-            self._by_uid[uid].add(Holding("", None, files, space, space, files), sign)
+            self._by_uid[uid].add(PathUsage("", None, files, space, space, files), sign)
 
-    async def _measure_files(self, store: Store, where: Iterable[str], outside: Outside) -> None:
+    async def _measure_files(
+        self, store: Store, where: Iterable[str], outside: OutsideRuns
+    ) -> None:
         for folders in in_parts(filter(self._is_outside, where), AT_A_TIME):
             await each(
                 lambda folder: _add_files(store, folder, self._runs, outside), folders, AT_ONCE
@@ -96,27 +98,27 @@ def _outermost(in_order: Iterable[str]) -> Iterator[str]:
             yield (last := folder)
 
 
-def _directory(folder: str, tally: Tally) -> Holding:
+def _directory(folder: str, tally: Tally) -> PathUsage:
     owner = None if tally.uid is None else name_of_uid(tally.uid)
     weight = tally.bytes if tally.space is None else tally.space
     inodes = tally.objects + tally.directories
-    return Holding(folder, owner, tally.objects, tally.bytes, weight, inodes, not tally.doubt)
+    return PathUsage(folder, owner, tally.objects, tally.bytes, weight, inodes, not tally.doubt)
 
 
-async def _add_files(store: Store, folder: str, runs: set[str], outside: Outside) -> None:
-    """Each owner's files are one holding, since a million small ones matter only together."""
+async def _add_files(store: Store, folder: str, runs: set[str], outside: OutsideRuns) -> None:
+    """Each owner's files count as one, since a million small ones matter only together."""
     try:
         files = (await store.level(folder)).files
     except StoreError:
         outside.loose.measured = False
         return
-    by_owner: dict[str | None, Holding] = {}
+    by_owner: dict[str | None, PathUsage] = {}
     for index, (key, size) in enumerate(zip(files.keys, files.sizes, strict=True)):
         if key != folder and not key.startswith(RESERVED, len(folder)) and key + "/" not in runs:
             owner = name_of_uid(files.uids[index]) if files.uids else None
             weight = files.spaces[index] if files.spaces else size
-            holding = by_owner.setdefault(owner, Holding(key, owner))
-            holding.path = folder + "*" if holding.objects else key
-            holding.add(Holding(key, owner, 1, size, weight, 1))
-    for holding in by_owner.values():
-        outside.add(holding)
+            usage = by_owner.setdefault(owner, PathUsage(key, owner))
+            usage.path = folder + "*" if usage.objects else key
+            usage.add(PathUsage(key, owner, 1, size, weight, 1))
+    for usage in by_owner.values():
+        outside.add(usage)

@@ -7,7 +7,7 @@ from reaper.config.settings import Root
 from reaper.deleter.recovery import find_stranded
 from reaper.model.pressure import PressureGauge
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Outside
+from reaper.model.space import Disk, OutsideRuns
 from reaper.model.verdicts import Verdict
 from reaper.policy.emergency import Emergency
 from reaper.policy.judge import may_stop_listing
@@ -41,7 +41,7 @@ class Assessment:
         self.unmatched = UnmatchedRules(root)
         self.saw_every_run = False  # of its shard
         self._scope, self._filter = scope, scope.filters.get(root.location)
-        self._outside, self.loose = Outside(), Outside()
+        self._outside, self.loose = OutsideRuns(), OutsideRuns()
         self._charges_loose = root.is_on_disk and any(b.per == "owner" for b in root.budgets)
         self.linked = LinkedRuns(
             skipping_trash(root) if scope.emergency else root, scanner.links, self.now, scope.as_of
@@ -72,7 +72,7 @@ class Assessment:
         dated = ((run.as_run(), trash.until(run)) for run in trash.runs()) if trash else ()
         return PressureGauge(root.budgets, dated, root.trash_for, self.now)
 
-    async def measure_outside(self) -> Outside | None:
+    async def measure_outside(self) -> OutsideRuns | None:
         """After `finish`: what is in no run, if that was asked for or fills the filesystem."""
         unclaimed, scanner = self.summary.unclaimed, self.scanner
         if not unclaimed or not (self._scope.outside or self.limits.blames_outside()):

@@ -11,7 +11,7 @@ from reaper.markers.published import Search, find_policy
 from reaper.model.budgets import Amount, Budget
 from reaper.model.names import POLICY
 from reaper.model.runs import Run
-from reaper.model.space import Disk, Holding
+from reaper.model.space import Disk, PathUsage
 from reaper.model.verdicts import Verdict
 from reaper.policy.forecast import Forecast, forecast
 from reaper.stores import open_store
@@ -71,14 +71,14 @@ async def status(url: str, owner: str) -> Status:
     fates = [Fate(verdict, forecast(verdict, root, assessment.now)) for verdict in verdicts]
     fates.sort(key=lambda fate: (fate.goes.time or math.inf, fate.verdict.run.path))
     notes += trash.problems if root.trash_for else []
-    loose = assessment.loose.loose_by_owner.get(owner, Holding())
+    loose = assessment.loose.loose_by_owner.get(owner, PathUsage())
     budgets = list(_budget_uses(root, owner, [verdict.run for verdict in verdicts], loose, disk))
     notes += _caveats(root, verdicts)
     return Status(root, owner, assessment.now, fates, trash, budgets, notes)
 
 
 def _budget_uses(
-    root: PublishedRoot, owner: str, runs: list[Run], loose: Holding, disk: Disk | None
+    root: PublishedRoot, owner: str, runs: list[Run], loose: PathUsage, disk: Disk | None
 ) -> Iterator[BudgetUse]:
     for budget in root.budgets:
         holders = {owner} if budget.per == "owner" else set(map(budget.holder, runs))

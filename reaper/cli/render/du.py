@@ -8,7 +8,7 @@ from reaper.cli.render.summary import named_paths, passed_over_lines, print_json
 from reaper.cli.render.tables import table
 from reaper.kinds.catalog import IDLE
 from reaper.model.reports import Report, RootReport
-from reaper.model.space import Holding, Outside
+from reaper.model.space import OutsideRuns, PathUsage
 from reaper.model.totals import Volume
 from reaper.util.shell import command
 from reaper.util.text import printable
@@ -107,17 +107,17 @@ def _uncounted_lines(root: RootReport, *, names_root: bool) -> Iterator[str]:
     yield from _filesystem(outside, where)
 
 
-def largest_lines(outside: Outside) -> Iterator[str]:
+def largest_lines(outside: OutsideRuns) -> Iterator[str]:
     if largest := outside.largest():
         rows = [(h.path, h.owner or "-", f"{h.objects:,}", _size(h)) for h in largest]
         yield from table([("LARGEST", "OWNER", "OBJECTS", "SIZE"), *rows], right={2, 3}, indent=2)
 
 
-def _size(holding: Holding) -> str:
-    return ("" if holding.measured else ">=") + format_size(holding.bytes)
+def _size(usage: PathUsage) -> str:
+    return ("" if usage.measured else ">=") + format_size(usage.bytes)
 
 
-def _filesystem(outside: Outside, where: str) -> Iterator[str]:
+def _filesystem(outside: OutsideRuns, where: str) -> Iterator[str]:
     disk, elsewhere = outside.disk, outside.elsewhere
     if disk and elsewhere and disk.bytes:
         inodes = f" ({disk.used_inodes / disk.inodes:.0%} of its inodes)" if disk.inodes else ""

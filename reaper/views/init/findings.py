@@ -12,7 +12,7 @@ from reaper.evidence.references.sets import ReferenceSets
 from reaper.kinds.catalog import DEFAULT_KINDS, SHIPPED, names_context
 from reaper.model.reports import RootReport
 from reaper.model.runs import Run
-from reaper.model.space import Outside
+from reaper.model.space import OutsideRuns
 from reaper.model.verdicts import Verdict
 from reaper.policy.links import unless_linked
 from reaper.stores import open_store
@@ -33,7 +33,7 @@ class Findings:
     linked: int = 0  # runs that links in the root keep, however old all runs get
     retention: Retention | None = None  # None where the store has no versions, or does not say
     problems: list[str] = field(default_factory=list)
-    outside: Outside | None = None
+    outside: OutsideRuns | None = None
     site: Root | None = None  # with the kinds for a site policy, if it is to get one
 
     def take_site(self, root: Root, survey: RootReport) -> None:
