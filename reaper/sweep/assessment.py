@@ -21,7 +21,7 @@ from reaper.stores.parts import IsFilesystem
 from reaper.sweep.emergency import skipping_trash
 from reaper.sweep.linked_runs import LinkedRuns
 from reaper.sweep.records import Records
-from reaper.sweep.reserved_names import find_squatters
+from reaper.sweep.reserved_names import runs_with_reserved_names
 from reaper.sweep.scope import Scope
 from reaper.util.tasks import in_parts
 
@@ -125,7 +125,7 @@ class Assessment:
             )
         if self.summary.reserved:
             known = self.records.trash.stored if self.records.trash else []
-            await take(await find_squatters(self.scanner, self.summary, is_mine, known))
+            await take(await runs_with_reserved_names(self.scanner, self.summary, is_mine, known))
         contenders = [run for group in self._contenders.values() for run in group]
         await deliver(await self._admit(await self._rank(contenders)))
         await deliver(self._limit(self.linked.settle(), set()))

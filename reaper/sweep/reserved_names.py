@@ -26,7 +26,7 @@ from reaper.util.tasks import each
 AT_ONCE = 32
 
 
-async def find_squatters(
+async def runs_with_reserved_names(
     scanner: Scanner, summary: ScanSummary, is_wanted: Callable[[str], bool], known: list[Record]
 ) -> list[Run]:
     """Those of `summary.reserved` that are runs. Call it after the scan, with the records of the
