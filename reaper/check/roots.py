@@ -4,7 +4,7 @@ import os
 from datetime import UTC, datetime
 from itertools import islice
 
-from reaper.audit.log import AuditLog, open_audit_log
+from reaper.audit.log import ReadOnlyLog
 from reaper.check.findings import Checklist
 from reaper.check.lifecycle import check_lifecycle
 from reaper.check.notify import check_notify
@@ -12,7 +12,7 @@ from reaper.check.probe import probe_copies, probe_root
 from reaper.check.usage import check_budgets, check_reads
 from reaper.config.schedule import parse_schedule, parse_timezone
 from reaper.config.settings import Config, Root
-from reaper.errors import AuditError, StoreError
+from reaper.errors import StoreError
 from reaper.layouts.template import Layout
 from reaper.markers.pause import has_pause
 from reaper.model.names import MARKER_PREFIXES, NOTICES, PAUSE
@@ -57,20 +57,11 @@ async def _check_listing(
     config: Config, root: Root, scanner: Scanner, cache: RootCache, checklist: Checklist
 ) -> None:
     """Raises StoreError if no other check of the store could work."""
-
-    async def held_runs(location: str) -> bool:
-        if not scheme_of(config.audit_log):  # opening it would create it
-            return await AuditLog(config.audit_log, None, "").mentions(location)
-        try:
-            async with open_audit_log(config.audit_log, config.audit_options, "") as audit:
-                return await audit.mentions(location)
-        except AuditError:
-            return False
-
+    audit = ReadOnlyLog(config.audit_log, config.audit_options)
     store = scanner.store
     levels = [await store.level(prefix) for prefix in MARKER_PREFIXES]
     try:
-        await require_root(root, scanner, cache, held_runs)
+        await require_root(root, scanner, cache, audit.mentions)
         if isinstance(store, HasUploads) and root.list_uploads:
             await store.uploads()
     except StoreError as error:

@@ -61,7 +61,7 @@ def _is_in_one_shard(layout: Layout, folder: str) -> bool:
 
 
 async def require_root(
-    root: Root, scanner: Scanner, cache: RootCache, held_runs: Callable[[str], Awaitable[bool]]
+    root: Root, scanner: Scanner, cache: RootCache, had_runs: Callable[[str], Awaitable[bool]]
 ) -> None:
     """Raise unless the root exists. A prefix vanishes with its last run, which is no fault."""
     if await scanner.store.exists():
@@ -70,7 +70,7 @@ async def require_root(
         cache.existed = True
     elif not scheme_of(root.url):
         raise StoreError("the directory does not exist. Check the path, and that it is mounted")
-    elif not (root.allow_empty or cache.existed or await held_runs(root.location)):
+    elif not (root.allow_empty or cache.existed or await had_runs(root.location)):
         raise StoreError(
             "nothing exists under this URL. Check it; if it may be empty, set allow_empty = true "
             "or give --allow-empty"

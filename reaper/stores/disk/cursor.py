@@ -25,13 +25,16 @@ Top = tuple[str, frozenset[str]] | tuple[str, frozenset[str], int]
 class Cursor:
     """Opens folders below a root, reusing the descriptors on the way to the previous one."""
 
-    HELD = 32  # so that any depth fits the limit on open files
-    HELD_REMOTELY = 4  # where a hundred cursors are at work
+    OPEN = 32  # so that any depth fits the limit on open files
+    OPEN_REMOTELY = 4  # where a hundred cursors are at work
     STRIDE = 128  # one level in so many stays open, so that climbing back never starts at the root
 
     def __init__(self, top: Top, calls: Calls = LOCAL) -> None:
         self._path, self._mounts, self._expected = top[0], top[1], top[2:]
-        self._fstat, self._held = calls.fstat, self.HELD_REMOTELY if calls.is_remote else self.HELD
+        self._fstat, self._most_open = (
+            calls.fstat,
+            self.OPEN_REMOTELY if calls.is_remote else self.OPEN,
+        )
         self._trail: list[tuple[str, int, int, float]] = []  # folder, descriptor, depth, moved_at
 
     def __enter__(self) -> "Cursor":
@@ -97,7 +100,7 @@ class Cursor:
                 raise
             moved = max(moved, moved_at(status))
             trail.append((reached, descriptor, depth, moved))
-            if len(trail) > self._held + depth // self.STRIDE:
+            if len(trail) > self._most_open + depth // self.STRIDE:
                 oldest = next(n for n, step in enumerate(trail) if step[2] % self.STRIDE)
                 os.close(trail.pop(oldest)[1])
         return descriptor
