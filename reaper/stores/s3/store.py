@@ -136,10 +136,10 @@ class S3Store(BucketStore, HasUploads, CanUndelete):
                 body,
                 about=first,
             )
-        except (Unsupported, Denied) as error:
+        except (Unsupported, Denied) as cause:
             # Ceph checks a batch against the bucket, and a single delete against its key.
             self._client.takes_batches = False
-            raise Unsupported(str(error)) from None
+            raise Unsupported(str(cause)) from None
         failed = {}
         for said in documents.parse_deletion(self._body(reply)):
             if "Key" not in said:
