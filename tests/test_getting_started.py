@@ -1,4 +1,4 @@
-"""The commands of docs/getting-started.md and the example of docs/python.md, as written."""
+"""The commands of docs/bucket.md and the example of docs/python.md, as written."""
 
 import re
 import shlex
@@ -77,7 +77,7 @@ def test_one_init_and_one_sweep_clear_a_shared_bucket(minio, cli, tmp_path, monk
     assert sum(key.endswith(".reaper-run.json") and "/cubed-" in key for key in before) == 3
 
     def on_page(language):
-        return "".join(blocks("getting-started.md", language)).replace("s3://scratch", bucket)
+        return "".join(blocks("bucket.md", language)).replace("s3://scratch", bucket)
 
     *lines, last = on_page("sh").splitlines()
     said = ""

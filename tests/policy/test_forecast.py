@@ -25,9 +25,9 @@ def test_every_reason_has_a_meaning():
     assert tuple(REASONS) == get_args(Reason)
 
 
-def test_the_glossary_gives_the_table_of_reasons():
-    glossary = (Path(__file__).parents[2] / "docs/glossary.md").read_text()
-    rows = re.findall(r"(?m)^\| `(\w+)` \| (stays|goes) \| (.*) \|$", glossary)
+def test_the_manual_gives_the_table_of_reasons():
+    page = (Path(__file__).parents[2] / "docs/deletion.md").read_text()
+    rows = re.findall(r"(?m)^\| `(\w+)` \| (stays|goes) \| (.*) \|$", page)
     assert [(reason, verb, why.replace("`", "")) for reason, verb, why in rows] == [
         (reason, "goes" if reason in DELETING else "stays", meaning.why)
         for reason, meaning in REASONS.items()
