@@ -50,7 +50,7 @@ def test_run_and_pin_recipes(disk):
 
 
 def test_cubed_recipe(minio):
-    printed = python(recipe("cubed.md", "Cubed", minio)).stdout
+    printed = python(recipe("producers.md", "Cubed", minio)).stdout
     (path,) = manifests(minio)
     assert printed.startswith(f"5050 {minio.url}/{path} Usage(objects=")
     assert verdicts(sweep_site(minio)) == {path: ("deleted", "expired")}
