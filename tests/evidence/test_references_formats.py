@@ -266,6 +266,13 @@ def test_any_damaged_file_resolves_or_is_refused(sample, draws):
     assert resolves_or_is_refused(read, data[:at] + patch + data[at + (len(patch) or 1) :])
 
 
+def test_no_damaged_byte_of_a_parquet_file_ends_the_process():
+    data = parquet(path=[URL, None, "/a"])
+    for at in range(len(data)):
+        for byte in (b"\0", b"\2", b"$"):
+            assert resolves_or_is_refused(parquet_targets, data[:at] + byte + data[at + 1 :])
+
+
 def test_a_list_of_sets_names_the_targets_of_them_all():
     def templated(url):
         return {"version": 1, "templates": {"u": url}, "refs": {"x/0": ["{{u}}", 0, 8]}}

@@ -48,7 +48,8 @@ def _has_paths(footer: Any) -> bool:
     groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
     if sum(group.num_rows for group in groups) > MAX_PARQUET_ROWS:
         raise BadSet(f"has more than {MAX_PARQUET_ROWS:,} rows. Use a smaller record_size.")
-    check_size(sum(group.column(names.index("path")).total_uncompressed_size for group in groups))
+    # Not the size of the one column: on a damaged file, asking for that aborts the process.
+    check_size(sum(group.total_byte_size for group in groups))
     return True
 
 
