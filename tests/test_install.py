@@ -1,6 +1,7 @@
 """Installed outside the checkout, `reaper demo` runs. Dependencies come from this environment."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -44,8 +45,8 @@ def test_demo_runs_from_an_install(package, tmp_path):
 
     assert str(target) in run(sys.executable, "-c", "import reaper; print(reaper)", **elsewhere)
     shown = run(target / "bin" / "reaper", "demo", **elsewhere)
-    assert "Would delete 3 runs" in shown
-    assert "Still there: alice/pinned alice/recent bob/live papers/drafts" in shown
-    assert "Moved to the trash 3 runs" in shown
-    assert "Still there: alice/pinned alice/recent bob/abandoned bob/live papers/drafts" in shown
-    assert (shown.count(" intent "), '{"' in shown) == (4, False)
+    text = " ".join(shown.split())
+    stay = "Still there: alice/pinned alice/sims/june bob/live bob/ocean.zarr"
+    assert "Would delete 5 runs" in text and "Moved to the trash 5 runs" in text
+    assert f"{stay} $" in text and f"{stay} bob/runinfo/000 " in text
+    assert (len(re.findall("MB intent ", text)), '{"' in text) == (6, False)

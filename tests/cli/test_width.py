@@ -89,8 +89,8 @@ def test_commands_fit_80_columns_with_paths_in_one_piece(show, put, write_config
 def test_the_demo_fits_80_columns_with_each_row_on_one_line(cli):
     text = cli("demo", env={"COLUMNS": "80", "TMPDIR": "/tmp"}).out
     assert [line for line in text.splitlines() if len(line) > 80 or "..." in line] == []
-    assert re.search(r"(?m)^  bob/failed +bob .* MB( +[\d-]+ [\d:]+){2}$", text)  # in the trash
-    assert re.search(r"(?m)^  bob/abandoned +bob .* MB +restored .* [\d:]+$", text)  # in the log
+    assert re.search(r"(?m)^  bob/abandoned +bob .* MB( +[\d-]+ [\d:]+){2}$", text)  # in the trash
+    assert re.search(r"(?m)^  bob/runinfo/000 +bob .* MB +restored .* [\d:]+$", text)  # in the log
 
 
 @pytest.mark.parametrize("command", ["", *get_command(app).commands])

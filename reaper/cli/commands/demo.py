@@ -19,12 +19,22 @@ DAY = 86400
 # Each run's path, the days since it was last written, and its manifest.
 RUNS: list[tuple[str, float, dict[str, object]]] = [
     ("alice/finished", 9, {"state": "succeeded"}),
-    ("alice/recent", 2, {"state": "succeeded"}),
     ("alice/pinned", 30, {"state": "succeeded"}),
-    ("bob/failed", 12, {"state": "failed"}),
     ("bob/abandoned", 20, {"state": "running", "heartbeat_seconds": 60}),
     ("bob/live", 15, {"state": "running", "heartbeat_seconds": 60}),
 ]
+# Other files, and the days since each was last used.
+FILES = {
+    "alice/jobstore/shared/config.pickle": 25,
+    "alice/jobstore/jobs/stage-1": 25,
+    "alice/sims/march/out.dat": 200,
+    "alice/sims/june/out.dat": 2,
+    "bob/runinfo/000/parsl.log": 12,
+    "bob/ocean.zarr/.zgroup": 400,
+    "bob/ocean.zarr/depth/0": 400,
+    "bob/ocean.zarr/salt/0": 1,
+}
+KINDS = "tracked,toil,parsl,idle"
 
 
 def demo() -> None:
@@ -39,13 +49,17 @@ def demo() -> None:
     with tempfile.TemporaryDirectory(prefix="reaper-demo-") as folder, _inbox() as (url, messages):
         root, log = Path(folder, "scratch"), ["--audit-log", "audit.jsonl"]
         _build(root)
-        say(f"Built {len(RUNS)} runs, and a folder that is no run, in {root}")
-        # The files are only back-dated, so their ctime is now.
-        sweep = ["sweep", "scratch", "--older-than", "7d", "--age-from", "mtime", *log]
+        say(f"Built a small scratch for two users in {root}")
+        scan = ["scratch", "--layout", "{user}/**", "--kind", KINDS, "--owner-from", "label:user"]
+        scan += ["--age-from", "mtime"]  # the files are only back-dated, so their ctime is now
+        sweep = ["sweep", *scan, "--older-than", "7d", "--trash-for", "7d", *log]
         _reaper(folder, *sweep, "--dry-run")
+        print("\nThat is two tracked runs, what Toil and Parsl left, and an idle directory.")
+        print("alice/sims/june is no run, since it was used two days ago.")
+        print("bob/ocean.zarr stays whole, though only one of its arrays is in use.")
 
         say("\nNow for real. Owners are warned first, here by a webhook and only 1 s ahead.")
-        sweep += ["--warn-before", "1s", "--notify", url, "--trash-for", "7d", "--yes"]
+        sweep += ["--warn-before", "1s", "--notify", url, "--yes"]
         _reaper(folder, *sweep)
         print("\nBob got this message:\n")
         print(textwrap.indent(messages["bob"], "  | ", lambda line: True))
@@ -101,7 +115,8 @@ def _inbox() -> Iterator[tuple[str, dict[str, str]]]:
 
 
 def _show_what_is_there(root: Path) -> None:
-    names = sorted(str(path.relative_to(root)) for path in root.glob("[!.]*/[!.]*"))
+    found = (*root.glob("[!.]*/[!.]*"), *root.glob("*/sims/[!.]*"), *root.glob("*/runinfo/[!.]*"))
+    names = sorted(str(p.relative_to(root)) for p in found if p.name not in ("sims", "runinfo"))
     say(f"\nStill there: {' '.join(names)}")
 
 
@@ -121,4 +136,7 @@ def _build(root: Path) -> None:
     put(root / "bob/abandoned" / HEARTBEAT, b"", 20)
     put(root / "bob/live" / HEARTBEAT, b"", 0)
     put(root / "alice/pinned" / PIN, b'{"reason": "figures for the paper"}', 25)
-    put(root / "papers/drafts/thesis.txt", b"Old, but no run.\n", 400)
+    for path, days in FILES.items():
+        put(root / path, bytes(2_000_000), days)
+    for folder, _, _ in os.walk(root):
+        os.utime(folder, (time.time() - 400 * DAY,) * 2)
