@@ -35,6 +35,7 @@ class Pressure:
     budget: Budget
     used: int = 0
     disk: Disk | None = None
+    in_emergency: bool = False
     _days: dict[tuple[float, Cause], Relief] = field(default_factory=dict)
 
     @property
@@ -83,12 +84,14 @@ class Pressure:
         return level | {"met_at": met_at and format_time(met_at), "coming_back": days}
 
     def headline(self) -> str:
-        level = self.budget.amount(self.used, self.disk)
-        over, high = self._text(self.excess), self.budget.high
-        return f"{over} over its budget: at {level}, where {high} is allowed"
+        level, high = self.budget.amount(self.used, self.disk), self.budget.high
+        over = f"{self._text(self.excess)} over" if self.excess else "within"
+        return f"{over} its budget: at {level}, where {high} is allowed"
 
     def outlook(self) -> Iterator[str]:
         """Lines of text, to follow the headline."""
+        if not self.excess:
+            return
         if not (days := self.reliefs()):
             yield "No space is on its way back: no run that a budget may take is left."
             return
@@ -101,7 +104,7 @@ class Pressure:
             yield f"If nothing more is written, that meets it after {format_minute(met_at)} UTC."
         else:
             yield "That is not enough to meet it."
-        if any(day.cause != "due" for day in days):
+        if not self.in_emergency and any(day.cause != "due" for day in days):
             yield "`reaper sweep --emergency` frees space now, with no wait and no way back."
 
     def _text(self, weight: int) -> str:
@@ -117,10 +120,11 @@ class PressureGauge:
         trash: Iterable[tuple[Run, float | None]],
         trash_for: float | None,
         now: float,
+        in_emergency: bool,
     ) -> None:
         """`trash` has each run that is in it before the sweep, and when it is emptied."""
-        self._pressures = [Pressure(budget) for budget in budgets if not budget.per]
-        self._trash_for, self._now = trash_for or 0, now
+        self._pressures = [Pressure(b, in_emergency=in_emergency) for b in budgets if not b.per]
+        self._trash_for, self._now = 0 if in_emergency else trash_for or 0, now
         found = trash if self._pressures else ()
         self._trash = {(run.path, run.newest): (run, until) for run, until in found}
 
@@ -130,6 +134,8 @@ class PressureGauge:
             self._trash.pop((run.path, run.newest), None)
             return
         if (run.path, run.newest) in self._trash:
+            if outcome == "would_delete":
+                self._trash[run.path, run.newest] = run, self._now
             return
         for pressure in self._pressures:
             # The trash is charged to no budget, but it fills the filesystem.

@@ -70,7 +70,7 @@ class Assessment:
     def gauge(self) -> PressureGauge:
         root, trash = self.root, self.records.trash
         dated = ((run.as_run(), trash.until(run)) for run in trash.runs()) if trash else ()
-        return PressureGauge(root.budgets, dated, root.trash_for, self.now)
+        return PressureGauge(root.budgets, dated, root.trash_for, self.now, self._scope.emergency)
 
     async def measure_outside(self) -> OutsideRuns | None:
         """After `finish`: what is in no run, if that was asked for or fills the filesystem."""

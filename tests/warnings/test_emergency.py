@@ -1,6 +1,7 @@
 """`reaper sweep --emergency`."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -67,6 +68,14 @@ def test_a_full_disk_gets_down_to_low_and_loses_nothing_protected(
     assert all(record["emergency"] for record in audit_records(state_home)[before:])
     for text in mail.take()["ana@example.org"], *hook.take():
         assert "deleted 3 runs" in text and "emptied 2 runs" in text and "cannot be rest" in text
+
+
+def test_it_says_where_the_root_stands_and_does_not_advise_itself(full, cli, configure):
+    sweep = "sweep", "-c", configure(full, **keys("60%")), "--emergency"
+    text = cli(*sweep, "--dry-run").out
+    assert "goes in a real sweep" in text and "--emergency" not in text
+    assert len(set(re.findall(r"\d{4}-\d\d-\d\d", text))) == 1  # all of it at once
+    assert re.search(r"within its budget: at 5[\d.]+%", cli(*sweep).out)
 
 
 def test_evict_after_holds_and_the_sweep_says_that_it_fell_short(full, mail):

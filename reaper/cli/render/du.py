@@ -98,6 +98,7 @@ def _uncounted_lines(root: RootReport, *, names_root: bool) -> Iterator[str]:
     parts = []
     if outside.unrecognised.objects:
         some = plural(root.passed_over, "unrecognised directory", "unrecognised directories")
+        some = some if root.passed_over else "directories"  # under `idle`, which counts none
         parts.append(f"{_size(outside.unrecognised)} in {some}")
     if outside.loose.objects:
         parts.append(f"{_size(outside.loose)} in {plural(outside.loose.objects, 'loose file')}")

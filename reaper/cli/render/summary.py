@@ -112,7 +112,7 @@ def _root_lines(root: RootReport, every_run: bool) -> Iterator[str]:
     if kept:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in kept.most_common())
         yield f"Kept {plural(kept.total(), 'run')}: {reasons}."
-    for pressure in (one for one in root.pressure if one.excess):
+    for pressure in (one for one in root.pressure if one.excess or one.in_emergency):
         yield f"The root is {pressure.headline()}."
         yield from pressure.outlook()
     if totals.aged_by_ctime:
