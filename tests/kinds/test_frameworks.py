@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import time
@@ -24,6 +25,13 @@ LEFT = {
     "cwltool": ({"failed"}, {"succeeded"}),
     "cromwell": ({"unknown"}, {"unknown"}),
 }
+
+
+def kill_and_wait(pid):
+    """A dying process shows no environment any more, but still has its files open."""
+    with suppress(ProcessLookupError), open(os.pidfd_open(pid)) as process:
+        signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+        select.select([process], [], [])
 
 
 class Workflow:
@@ -76,8 +84,7 @@ class Workflow:
             finally:
                 while members := self._processes():
                     for pid in members:
-                        with suppress(ProcessLookupError):
-                            os.kill(pid, signal.SIGKILL)
+                        kill_and_wait(pid)
                 process.wait()
                 (self._home / switch).unlink()
 
@@ -112,7 +119,7 @@ def sweep(site, kind, **keys):
 
 def states_that_go(site, kind, **keys):
     results = sweep(site, kind, **keys)
-    assert {result.outcome for result in results} <= {"deleted"}
+    assert [result.verdict for result in results if result.outcome != "deleted"] == []
     return {result.verdict.state for result in results}
 
 

@@ -261,7 +261,8 @@ def test_rules_and_du_go_by_kind(disk, cli):
     totals = cli("du", disk.url, "--layout", "**", "--by", "kind").out
     assert "tracked" in totals
     assert "cubed" in totals
-    assert "cubed" not in cli("du", disk.url, "--layout", "**", "--kind", "tracked").out
+    some = cli("du", disk.url, "--layout", "**", "--kind", "tracked", "--json").json
+    assert {run["kind"] for run in some["runs"]} == {"tracked"}
     rules = [{"match": {"kind": "Tracked "}, "keep": True}, {"older_than": "0s"}]
     found = verdicts(sweep_site(disk, layout="**", rules=rules))
     assert {KINDS[path] for path in found if found[path] == GONE} == {"cubed"}

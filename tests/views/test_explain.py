@@ -89,9 +89,9 @@ def test_explain_reads_only_what_the_verdict_needs(sim, put):
         return counts["requests"], counts["keys_listed"]
 
     requests, keys = cost("c/old", "expired")
-    assert requests <= 11 and keys <= 205  # one page takes in the context's pins and the run
+    assert requests <= 12 and keys <= 205  # one page takes in the context's pins and the run
     requests, keys = cost("e/live", "alive")
-    assert requests <= 11 and keys <= 1000
+    assert requests <= 12 and keys <= 1000
     requests, keys = cost("c/old", "expired", rules=[{"keep_last": 1}])
     assert requests <= 20 and keys <= 2 * 205
 

@@ -6,6 +6,7 @@ sed -e 's/mail.example.org/127.0.0.1:2525/' -e 's/^schedule.*/schedule = "every 
   configure /volume 'schedule = "every 1h"'
   configure /missing 'schedule = "every 1h"'
 } >my-reaper.toml
+rm /root/.local/state/reaper/audit.jsonl # of the sweeps by hand in nfs.sh
 install -d -m 3777 /scratch /volume
 mount -t tmpfs none /volume
 
@@ -57,19 +58,20 @@ check service-names-a-missing-root 'journalctl -q -u reaper | grep /missing | gr
 check service-stops 'systemctl stop reaper && ! systemctl is-failed reaper'
 
 # A unit that binds its root, as the drop-in of earlier releases does.
-make_run ana /volume/ana/bound
+make_run ana /volume/top/ana/bound
 days_later 31
-systemd-run -q -u bound -p Type=exec -p ProtectSystem=strict -p ReadWritePaths="/volume /run" \
+systemd-run -q -u bound -p Type=exec -p ProtectSystem=strict -p ReadWritePaths="/volume/top /run" \
   -E XDG_STATE_HOME=/run/state sh -c 'until [ -e /run/go ]; do sleep 1; done
-  exec /opt/reaper/bin/reaper sweep /volume --layout "{user}/{compute_id}" --older-than 30d'
+  exec /opt/reaper/bin/reaper sweep /volume/top --layout "{user}/{compute_id}" --older-than 30d'
 mkdir /mnt/bound
 mount --bind /volume /mnt/bound
 mount --make-private /mnt/bound
 umount /volume
 touch /run/go
 await '! systemctl -q is-active bound'
-journalctl -q -o cat -u bound
-check bound-service-spares-an-unmounted-filesystem '[[ -e /mnt/bound/ana/bound/sub/file ]]'
+journalctl -q -o cat -u bound | tee /run/bound
+check bound-service-spares-an-unmounted-filesystem \
+  '[[ -e /mnt/bound/top/ana/bound/sub/file ]] && grep -q "host has unmounted" /run/bound'
 
 install -d -m 3777 /srv/no_root_squash/scratch
 mount_nfs 4.2 no_root_squash/scratch /scratch
