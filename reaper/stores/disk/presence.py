@@ -29,10 +29,10 @@ def require_mounted(root: str, *, allow_empty: bool) -> None:
     folder = root.rstrip("/") + "/"
     if not (mount := mount_of(folder, read_mounts())):
         return
-    if _is_gone_from_host(mount):
+    if _is_gone_from_host(folder, mount):
         raise StoreError(
-            f"the host has unmounted {mount.point[:-1]}, and only this service still sees it. "
-            "Take it out of the unit's ReadWritePaths=, and restart the service"
+            f"the host has unmounted what this service sees at {mount.point[:-1]}. Take that out "
+            "of the unit's ReadWritePaths= or BindPaths=, and restart the service"
         )
     memory = Path(state_directory(), "mount-" + hashlib.sha256(os.fsencode(root)).hexdigest()[:32])
     earlier = _read(memory)
@@ -56,11 +56,12 @@ def require_mounted(root: str, *, allow_empty: bool) -> None:
                 memory.write_bytes(os.fsencode(mount.point))
 
 
-def _is_gone_from_host(mount: Mount) -> bool:
-    """A service's sandbox holds on to a filesystem that it has bound."""
+def _is_gone_from_host(folder: str, mount: Mount) -> bool:
+    """A service's sandbox holds on to a filesystem that it has bound. The host may still have
+    that one in another place, as the old scratch."""
     is_service = os.getppid() == 1 and "INVOCATION_ID" in os.environ
-    host = read_mounts("1") if is_service else []
-    return bool(host) and all(other.device != mount.device for other in host)
+    hosts = mount_of(folder, read_mounts("1")) if is_service else None
+    return hosts is not None and hosts.device != mount.device
 
 
 def _declared() -> dict[str, bool]:
