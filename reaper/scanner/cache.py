@@ -11,6 +11,8 @@ from contextlib import suppress
 from reaper.util.tasks import in_parts
 
 MAX_LINE_BYTES = 2**20
+BUFFER_BYTES = 8 * 2**20
+ENTRY_BYTES = 300  # about what a key takes in the buffer
 
 
 class Cache:
@@ -22,8 +24,20 @@ class Cache:
     def __init__(self) -> None:
         self.changed = False
         self._database: sqlite3.Connection | None = None
+        # The latest entries. They are often read again soon, and cheaper to write together.
+        self._buffer: dict[str, bytes] = {}
+        self._buffered_bytes = 0
+
+    def _flush(self) -> None:
+        entries, self._buffer, self._buffered_bytes = self._buffer, {}, 0
+        if entries:
+            rows = sorted((_digest(key), value) for key, value in entries.items())
+            self._open().executemany("replace into entries values (?, ?, 0, 1)", rows)
 
     def _execute(self, statement: str, *values: object) -> sqlite3.Cursor:
+        return self._open().execute(statement, values)
+
+    def _open(self) -> sqlite3.Connection:
         if self._database is None:
             # A daemon's sweeps follow one another, each in a thread of its own.
             self._database = sqlite3.connect("", check_same_thread=False)
@@ -31,10 +45,14 @@ class Cache:
             self._database.execute(
                 "create table entries (key text primary key, value, loaded, used) without rowid"
             )
-        return self._database.execute(statement, values)
+        return self._database
 
     def get(self, key: str) -> tuple[bytes, bool] | None:
         """The value, and whether it came from a file instead of from this process."""
+        if key in self._buffer:
+            return self._buffer[key], False
+        if self._database is None:
+            return None
         with suppress(sqlite3.Error):
             query = "select value, loaded, used from entries where key = ?"
             if row := self._execute(query, _digest(key)).fetchone():
@@ -44,24 +62,29 @@ class Cache:
         return None
 
     def put(self, key: str, value: bytes) -> None:
-        with suppress(sqlite3.Error):
-            self._execute("replace into entries values (?, ?, 0, 1)", _digest(key), value)
-            self.changed = True
+        self._buffer[key], self.changed = value, True
+        self._buffered_bytes += ENTRY_BYTES + len(value)
+        if self._buffered_bytes > BUFFER_BYTES:
+            with suppress(sqlite3.Error):
+                self._flush()
 
     def forget_unused(self) -> None:
         with suppress(sqlite3.Error):
+            self._flush()
             if self._database:
                 self.changed |= self._execute("delete from entries where not used").rowcount > 0
                 self._execute("update entries set used = 0")
 
     def __len__(self) -> int:
         with suppress(sqlite3.Error):
+            self._flush()
             if self._database:
                 return int(self._execute("select count(*) from entries").fetchone()[0])
         return 0
 
     def dump(self) -> bytes:
         """Gzipped JSON Lines. Raises sqlite3.Error."""
+        self._flush()
         with gzip.GzipFile(fileobj=(data := io.BytesIO()), mode="wb", compresslevel=1) as file:
             for rows in in_parts(self._execute("select key, value from entries"), 1000):
                 lines = (json.dumps([key, value.decode("latin-1")]) + "\n" for key, value in rows)

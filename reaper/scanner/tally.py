@@ -110,39 +110,44 @@ class Tally:
     def _add_markers(self, folder: str, entries: Entries) -> tuple[list[float], ...]:
         """Note the markers. Return the times and mtimes that count, and the mtimes of data, with
         and without the mark of a restore."""
-        times, mtimes, data, made, markers = [], [], [], [], []
+        ageless, no_data, unmade, markers = set(), set(), set(), []
+        all_mtimes = entries.mtimes or entries.times
         for index, key in enumerate(entries.keys):
-            is_data = counts_for_age = True
-            if may_hold_marker(path := key[len(folder) :]):
-                names = path.split("/")
-                pinning = any(map(is_pin, names))
-                is_data = not pinning and not is_claim(names[-1])
-                counts_for_age = not pinning and not names[-1].startswith(TEMPORARY)
-                if not is_data or names[-1] == MANIFEST or any(map(is_pause, names)):
-                    markers.append(entries.row(index))
-                if any(name.startswith(TRASH[:-1]) for name in names[:-1]):
-                    self.trash = key
-                elif names[-1].startswith((TRASHED, EMPTYING)) and names[-1].endswith("-file"):
-                    self.trash = key
-                    self.trashed_files.append(key)
-                if names[-1] == POLICY != key:
-                    self.policy = key
-                if path == MANIFEST:
-                    self.signs = {**self.signs, MANIFEST: MANIFEST}
-            if counts_for_age:
-                times.append(entries.times[index])
-                mtimes.append((entries.mtimes or entries.times)[index])
-            if is_data:
-                data.append(mtimes[-1])
-                if path != RESTORED:
-                    made += [mtimes[-1]] * (not _is_incidental(key))
-                    if entries.kind == "object":
-                        self.newest_file = max(self.newest_file, times[-1])
-                else:
-                    self.restored = mtimes[-1]
-                    self.is_restored_copy = not entries.mtimes  # a bucket may have copied it back
+            if not may_hold_marker(path := key[len(folder) :]):
+                continue
+            if path == MANIFEST:  # as nearly always
+                markers.append(entries.row(index))
+                self.signs = {**self.signs, MANIFEST: MANIFEST}
+                continue
+            names = path.split("/")
+            pinning = any(map(is_pin, names))
+            if pinning or is_claim(names[-1]):
+                no_data.add(index)
+            if pinning or names[-1].startswith(TEMPORARY):
+                ageless.add(index)
+            if index in no_data or names[-1] == MANIFEST or any(map(is_pause, names)):
+                markers.append(entries.row(index))
+            if any(name.startswith(TRASH[:-1]) for name in names[:-1]):
+                self.trash = key
+            elif names[-1].startswith((TRASHED, EMPTYING)) and names[-1].endswith("-file"):
+                self.trash = key
+                self.trashed_files.append(key)
+            if names[-1] == POLICY != key:
+                self.policy = key
+            if path == RESTORED:
+                unmade.add(index)
+                self.restored = all_mtimes[index]
+                self.is_restored_copy = not entries.mtimes  # a bucket may have copied it back
         self.markers += tuple(markers)
-        return times, mtimes, data, made
+        if not (unmade := unmade | no_data):
+            return entries.times, all_mtimes, all_mtimes, all_mtimes
+        if entries.kind == "object":
+            self.newest_file = max([self.newest_file, *_without(entries.times, unmade)])
+        unmade.update(n for n, key in enumerate(entries.keys) if _is_incidental(key))
+        return (
+            _without(entries.times, ageless),
+            *(_without(all_mtimes, some) for some in (ageless, no_data, unmade)),
+        )
 
     def saw(self, name: str, reader: SignReader) -> None:
         """Note a name that lies directly in the directory. That of a folder ends in a slash."""
@@ -236,6 +241,10 @@ class TallySink(ABC):
 
     def fail(self, prefix: str, problem: str) -> None:
         self.tally(self.locate(prefix)[0]).doubt = problem
+
+
+def _without(times: list[float], indexes: set[int]) -> list[float]:
+    return [time for index, time in enumerate(times) if index not in indexes]
 
 
 def _is_incidental(key: str) -> bool:

@@ -82,18 +82,20 @@ class Workflow:
                     time.sleep(0.1)
                 yield process
             finally:
-                while members := self._processes():
+                while members := self._processes(process.pid):
                     for pid in members:
                         kill_and_wait(pid)
                 process.wait()
                 (self._home / switch).unlink()
 
-    def _processes(self):
-        """Workers may leave their session, but they keep this workflow's own environment."""
+    def _processes(self, session):
+        """Each keeps this workflow's session, or else its environment."""
         found, mark = [], f"\0XDG_CACHE_HOME={self._home}\0".encode()
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                if mark in b"\0" + (process / "environ").read_bytes():
+                if (environment := (process / "environ").read_bytes()) and (
+                    mark in b"\0" + environment or os.getsid(int(process.name)) == session
+                ):
                     found.append(int(process.name))
         return found
 

@@ -174,7 +174,7 @@ def test_read_timeout(proxy, monkeypatch):
     monkeypatch.setattr(limiter, "ATTEMPTS", 1)
     proxy.fault = lambda request: "silence"
     options = proxy.site.storage_options | {"config_kwargs": {"read_timeout": 0.2}}
-    with pytest.raises(StoreError, match="Read timeout"):
+    with pytest.raises(StoreError, match="Timeout on reading"):
         on_store(proxy.site.url, options, read)
 
 

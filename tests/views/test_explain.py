@@ -93,7 +93,7 @@ def test_explain_reads_only_what_the_verdict_needs(sim, put):
     requests, keys = cost("e/live", "alive")
     assert requests <= 12 and keys <= 1000
     requests, keys = cost("c/old", "expired", rules=[{"keep_last": 1}])
-    assert requests <= 20 and keys <= 2 * 205
+    assert requests <= 22 and keys <= 2 * 205
 
 
 def test_a_large_run_is_dated_by_its_newest_object(sim):

@@ -26,7 +26,7 @@ from reaper.stores.replies import NO_LIMIT, Reply, read_reply
 from reaper.stores.s3 import documents
 from reaper.stores.s3.refusals import CHECK_KEYS, refusal
 from reaper.stores.s3.signature import Signer
-from reaper.stores.s3.transport import Request, Transport
+from reaper.stores.s3.transport import Transport
 from reaper.util.text import redact
 
 _METHODS = {
@@ -170,8 +170,7 @@ class Client:
             request.auth_path = None if route.path else f"/{self.bucket}{path}"
             await route.botocore_signer.sign(operation.removesuffix("Version"), request)
             url, headers = request.url, _as_text(request.headers)
-        response = await self._http.send(Request(method, url, headers, body or None))
-        return await read_reply(response.raw, limit)
+        return await read_reply(await self._http.request(method, url, headers, body), limit)
 
     async def _find_route(self) -> "_Route":
         """Have botocore prepare a listing, and stop it just before it is signed."""
@@ -258,7 +257,7 @@ def _failure(error: Exception) -> StoreError:
         return error
     if isinstance(error, exceptions.NoCredentialsError):
         return StoreError(f"no S3 credentials were found. {CHECK_KEYS}")
-    cause = error.kwargs.get("error") if isinstance(error, exceptions.HTTPClientError) else None
+    cause = error.kwargs.get("error") if isinstance(error, exceptions.HTTPClientError) else error
     if type(cause) is ValueError:  # aiohttp refuses the header
         return StoreError("a credential or an option has a line break in it. Remove it")
     if isinstance(error, _NETWORK_ERRORS):
