@@ -35,8 +35,9 @@ class RootSearch(LinkSearch):
         self._named: tuple[str, ...] = ()
         if store and root.max_requests_per_second:
             self.batch = store.batch_size
-        if store and store.is_remote:
-            self.at_once, self.fewest = store.limiter.at_once, 1
+        if isinstance(store, DiskStore):
+            self._lent, self.at_once = store.workers, store.limiter.at_once
+            self.fewest = 1 if store.is_remote else self.fewest
 
     def _start(self) -> tuple[list[Link], Names]:
         top, named = self._root.location.rstrip("/") + "/", []

@@ -48,6 +48,7 @@ class LinkSearch(ABC):
         self.known: dict[str, Contents] = {}  # by real path. An unchanged one keeps its object
         self._disk = LocalRoot(root.location)
         self._mounts: list[Mount] = []
+        self._lent: Workers | None = None  # a store's, which outlast a look
         self._followed: dict[str, _Followed] = {}  # by real path
         self._on_the_way: set[tuple[str, str]] = set()  # links, with their destinations
         self._no_links: set[str] = set()  # what else was on the way
@@ -87,11 +88,11 @@ class LinkSearch(ABC):
     async def _walk(self) -> list[Link]:
         links, starts = await patiently(self._start)
         self._mounts = read_mounts()
-        workers, waiting, began = Workers(), list(starts.items()), time.monotonic()
+        workers, waiting, began = self._lent or Workers(), list(starts.items()), time.monotonic()
         try:
             while waiting:
                 # A thread waits for the interpreter's lock after each entry.
-                workers.large = time.monotonic() - began > _SMALL_SECONDS
+                workers.large |= time.monotonic() - began > _SMALL_SECONDS
                 size = min(self.batch, len(waiting) // self.at_once + self.fewest)
                 waiting, now = waiting[: -size * self.at_once], waiting[-size * self.at_once :]
                 visit = partial(self._visit, workers, starts)
@@ -99,7 +100,8 @@ class LinkSearch(ABC):
                     links += found
                     waiting += below.items()
         finally:
-            await workers.close()
+            if not self._lent:
+                await workers.close()
         return links
 
     async def _forget_if_turned(self) -> None:

@@ -62,7 +62,7 @@ class DiskStore(CanRename, IsFilesystem):
         self._counts_read = settings.counts_read
         self._distrusts_users = settings.distrusts_users
         self._absent = listing.absent(self._distrusts_users)
-        self._workers = Workers()
+        self.workers = Workers()
         self._seen = 0
         self._has_links = False  # whether a listing has shown a file with several names
         self._shared = not settings.distrusts_users
@@ -70,7 +70,7 @@ class DiskStore(CanRename, IsFilesystem):
         self._devices: dict[str, int] = {}  # by prefix: where `identify` found the root
 
     async def close(self) -> None:
-        await self._workers.close()
+        await self.workers.close()
 
     @property
     def is_remote(self) -> bool:
@@ -96,7 +96,7 @@ class DiskStore(CanRename, IsFilesystem):
         """One of the functions that worker processes offer."""
         if (calls := self._calls(afresh=afresh)).is_remote:
             return await asyncio.to_thread(function, self._top, *args, calls)
-        return await self._workers.run(function, self._top, *args)
+        return await self.workers.run(function, self._top, *args)
 
     async def _call(self, what: str, work: Callable[[], Awaitable[T]], guard: Guard | None) -> T:
         async def attempt() -> T:
@@ -169,7 +169,7 @@ class DiskStore(CanRename, IsFilesystem):
     def _count(self, entries: int) -> None:
         self.limiter.charge(entries)
         self._seen += entries
-        self._workers.large = self._seen > LARGE
+        self.workers.large |= self._seen > LARGE
 
     async def read(self, key: str, limit: int) -> bytes | None:
         lstat = self._calls(afresh=True).lstat
