@@ -5,26 +5,10 @@ from collections.abc import Sequence
 from reaper.errors import StoreError
 from reaper.markers.notice import Notice, read_notice
 from reaper.model.names import NOTICES
-from reaper.stores import load_store
-from reaper.stores.base import Store, StoreSettings
+from reaper.stores.base import Store
 from reaper.stores.entries import Entry
-from reaper.stores.parts import IsFilesystem
-from reaper.util.spare import new_spare_path, spare_paths
+from reaper.stores.spare import spare_files, spare_stores
 from reaper.util.urls import join
-
-
-def spare_stores(store: Store) -> list[Store]:
-    paths = spare_paths(f"notices {store.url}") if isinstance(store, IsFilesystem) else []
-    return [_open(path) for path in paths]
-
-
-def new_spare_store(store: Store) -> Store:
-    """Raises OSError."""
-    return _open(new_spare_path(f"notices {store.url}"))
-
-
-def _open(path: str) -> Store:
-    return load_store(path)(path, {}, StoreSettings())
 
 
 async def list_notices(store: Store) -> tuple[list[Entry], list[Entry]]:
@@ -37,9 +21,7 @@ async def list_notices(store: Store) -> tuple[list[Entry], list[Entry]]:
 
 async def spare_notices(store: Store) -> list[Entry]:
     return [
-        row._replace(time=row.time + store.clock.skew - spare.clock.skew)
-        for spare in spare_stores(store)
-        for row in (await spare.level(NOTICES)).files.rows()
+        entry for spare in spare_stores(store) for entry in await spare_files(store, spare, NOTICES)
     ]
 
 

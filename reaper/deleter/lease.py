@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
-from reaper.deleter.fallback_notices import new_spare_store, remove_notices
+from reaper.deleter.fallback_notices import remove_notices
 from reaper.errors import NoRoom, StoreError
 from reaper.markers.notice import LEASE_SECONDS, Notice
 from reaper.stores.base import Store
+from reaper.stores.spare import new_spare_store
 
 RENEW_SECONDS = 60
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.erase import prune
-from reaper.deleter.fallback_notices import remove_notices, spare_stores
+from reaper.deleter.fallback_notices import remove_notices
 from reaper.deleter.recovery import LapsedNotices, UnfinishedDeletion, confirm_lapsed
 from reaper.deleter.takeover import Takeover
 from reaper.deleter.wave import Wave
@@ -23,6 +23,7 @@ from reaper.policy.links import linkers_first
 from reaper.policy.reconfirm import stopped
 from reaper.stores.base import Guard, Store
 from reaper.stores.parts import HasVersions
+from reaper.stores.spare import spare_stores
 from reaper.util.logs import log
 from reaper.util.tasks import each, task_group
 

@@ -10,13 +10,13 @@ from contextlib import suppress
 from typing import Any
 
 from reaper.deleter.erase import prune
-from reaper.deleter.fallback_notices import new_spare_store, spare_stores
 from reaper.errors import NoRoom, StoreError
 from reaper.markers.documents import parse_object
 from reaper.model.names import WARNED
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
 from reaper.stores.parts import HasVersions
+from reaper.stores.spare import new_spare_store, spare_files, spare_stores
 
 MAX_BYTES = 64 * 2**20
 MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError)
@@ -35,15 +35,14 @@ class Folder:
         Their keys are names, and their times are the store's.
         """
 
-        def named(entry: Entry, ahead: float = 0) -> Entry:
-            return entry._replace(key=entry.key[len(self.start) :], time=entry.time + ahead)
+        def named(entry: Entry) -> Entry:
+            return entry._replace(key=entry.key[len(self.start) :])
 
         store, prefix = self.store, self.start + name
         own, foreign = store.owners.split((await store.level(prefix)).files)
         found = {entry.key: entry for entry in map(named, own)}
         for spare in spare_stores(store):
-            for row in (await spare.level(prefix)).files.rows():
-                entry = named(row, store.clock.skew - spare.clock.skew)
+            for entry in map(named, await spare_files(store, spare, prefix)):
                 if entry.key not in found or found[entry.key].time <= entry.time:
                     found[entry.key], self._spare[entry.key] = entry, spare
         return list(found.values()), list(map(named, foreign))

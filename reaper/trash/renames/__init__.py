@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from reaper.deleter.context import DeletionContext
-from reaper.deleter.fallback_notices import spare_stores
 from reaper.deleter.wave import Wave
 from reaper.errors import Denied, Doubt, NoRoom, RestoreError
 from reaper.model.names import EMPTYING, TRASHED
 from reaper.model.verdicts import Verdict
 from reaper.stores.base import Store
 from reaper.stores.parts import CanRename
+from reaper.stores.spare import spare_stores
 from reaper.trash.base import Trash
 from reaper.trash.records import AT_ONCE, Record, TrashedRun, read_records
 from reaper.trash.renames.names import hidden, read_name, shortened

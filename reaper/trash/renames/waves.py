@@ -6,7 +6,6 @@ from dataclasses import replace
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.empty_contexts import tidy_up
 from reaper.deleter.erase import erase, find_obstacles
-from reaper.deleter.fallback_notices import new_spare_store
 from reaper.deleter.hiding import check_hidden, count, hide, put_back
 from reaper.deleter.ledger import Ledger
 from reaper.deleter.links import unless_linked_now
@@ -19,6 +18,7 @@ from reaper.policy.trash import emptied, left_trash, still_emptied, unless_rewri
 from reaper.stores.base import Guard
 from reaper.stores.entries import Entry
 from reaper.stores.parts import CanRename
+from reaper.stores.spare import new_spare_store
 from reaper.trash.records import Record, TrashedRun
 from reaper.trash.renames.names import hidden, with_new_id
 from reaper.trash.renames.privacy import write_record
