@@ -1,7 +1,6 @@
 """A notice as its owner holds it: renewed in the background, and worthless once it is old."""
 
 import asyncio
-import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import Self
@@ -11,6 +10,7 @@ from reaper.errors import NoRoom, StoreError
 from reaper.markers.notice import LEASE_SECONDS, Notice
 from reaper.stores.base import Store
 from reaper.stores.spare import new_spare_store
+from reaper.util.stopwatch import Stopwatch
 
 RENEW_SECONDS = 60
 
@@ -20,7 +20,7 @@ class Lease:
         self._store = store
         self._spare: Store | None = None  # where the notice is, once the root had no room for it
         self._notice: Notice | None = None
-        self._written: tuple[float, float] | None = None
+        self._since_write: Stopwatch | None = None
         self._lock = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -37,11 +37,8 @@ class Lease:
 
     def check(self) -> None:
         """Raise if another sweep may be about to take over. A lease never comes back."""
-        if self._written:
-            # The monotonic clock stops while a host is suspended; the other can be set back.
-            age = max(time.time() - self._written[0], time.monotonic() - self._written[1])
-            if age >= LEASE_SECONDS:
-                raise StoreError("the sweep stalled and its notice lapsed; a later one takes over")
+        if self._since_write and self._since_write.elapsed() >= LEASE_SECONDS:
+            raise StoreError("the sweep stalled and its notice lapsed; a later one takes over")
 
     async def write(self, notice: Notice) -> None:
         async with self._lock:
@@ -49,7 +46,7 @@ class Lease:
 
     async def _write(self, notice: Notice) -> None:
         self.check()
-        started = time.time(), time.monotonic()
+        since_start = Stopwatch()
         self._notice = notice
         if not self._spare:
             try:
@@ -62,7 +59,7 @@ class Lease:
         if self._spare:
             await self._spare.write(notice.key, replace(notice, unseen=True).encode(), self.check)
         self.check()
-        self._written = started
+        self._since_write = since_start
 
     async def withdraw(self) -> None:
         async with self._lock:

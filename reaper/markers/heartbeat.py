@@ -1,12 +1,12 @@
 """The heartbeat: an empty file that a producer rewrites for as long as it lives."""
 
-import time
 from collections.abc import Iterable
 
 from reaper.model.names import HEARTBEAT
 from reaper.model.runs import MISSED_HEARTBEATS
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
+from reaper.util.stopwatch import Stopwatch
 
 
 async def beat(store: Store) -> None:
@@ -23,8 +23,7 @@ class Freshness:
 
     def __init__(self, interval: float) -> None:
         self._lasts = (MISSED_HEARTBEATS - 1) * interval  # one to spare, for coarse clocks
-        self._since = time.time(), time.monotonic()
+        self._since = Stopwatch()
 
     def has_lapsed(self) -> bool:
-        # The monotonic clock stops while a host is suspended; the other can be set back.
-        return max(time.time() - self._since[0], time.monotonic() - self._since[1]) >= self._lasts
+        return self._since.elapsed() >= self._lasts
