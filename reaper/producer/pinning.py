@@ -17,7 +17,6 @@ from reaper.producer.identity import default_pin_name
 from reaper.producer.location import Location, Options
 from reaper.producer.renewer import warn
 from reaper.stores.base import Store
-from reaper.stores.owners import Owners
 from reaper.util.units import format_duration, format_time, parse_duration, plural
 from reaper.util.urls import canonical, join
 
@@ -75,8 +74,7 @@ async def _published_max_hold(store: Store) -> float | None:
     if not (found := (await find_policy(store)).found):
         return None
     is_in_root = store.prefix == found.root.prefix
-    owners = Owners.on_disk(found.author)
-    if is_in_root if found.author is None else not owners.is_ordinary(os.geteuid()):
+    if is_in_root if found.author is None else not found.is_for_caller:
         return None
     from reaper.config.published import parse_policy  # it is slow to import
 
