@@ -1,4 +1,7 @@
-"""What this host shows of processes and locks. Any user may have made the files that it opens."""
+"""What this host shows of processes and locks. Any user may have made the files that it opens.
+
+`evidence/processes.py` finds any use of a run. This finds the one file that shows a program alive.
+"""
 
 import errno
 import fcntl
