@@ -54,7 +54,7 @@ async def probe_root(store: Store, checklist: Checklist, folder: str) -> float |
     return skew
 
 
-async def probe_copies(store: BucketStore, checklist: Checklist) -> None:
+async def probe_copies(store: Store, checklist: Checklist) -> None:
     """Under `**`, a sweep copies its notice to folders below the root."""
     # Not named like the other probes, since the right to write those would cover it.
     folder = f"{RESERVED}copy.{uuid.uuid4().hex}/"

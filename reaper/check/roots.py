@@ -18,9 +18,8 @@ from reaper.markers.pause import has_pause
 from reaper.model.names import MARKER_PREFIXES, NOTICES, PAUSE
 from reaper.scanner.scan import Scanner
 from reaper.stores.base import Store
-from reaper.stores.bucket import BucketStore
 from reaper.stores.clock import TOLERATED_SKEW
-from reaper.stores.parts import HasUploads, HasVersions
+from reaper.stores.parts import CanRename, HasUploads, HasVersions
 from reaper.sweep.notes import FREE_VERSIONS
 from reaper.sweep.opening import RootCache, open_scanner, require_root
 from reaper.sweep.scope import Scope
@@ -83,7 +82,7 @@ async def _check_store(root: Root, store: Store, checklist: Checklist, *, write:
         publishes = root.publishes or root.warn_before is not None
         skew = await probe_root(store, checklist, NOTICES if is_mapped and not publishes else "")
         copies = Layout(root.layout).anywhere and checklist.has("ok", "delete")
-        if copies and isinstance(store, BucketStore):
+        if copies and not isinstance(store, CanRename):
             await probe_copies(store, checklist)
     else:
         with checklist.trying("write"):
