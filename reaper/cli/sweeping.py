@@ -15,7 +15,7 @@ from reaper.sweep.pipeline import sweep
 from reaper.sweep.scope import Mode, Scope
 from reaper.util.logs import log
 from reaper.util.process import tune_for_one_sweep
-from reaper.util.threads import THREADS
+from reaper.util.threads import run_command
 from reaper.views.survey import survey
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -24,7 +24,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 def run_survey(config: Config, *, outside: bool = False) -> Report:
     log.set_level(logging.ERROR)
     with Progress(shown=sys.stderr.isatty()) as progress:
-        return asyncio.run(survey(config, Hooks(scanned=progress.scanned), outside=outside))
+        return run_command(survey(config, Hooks(scanned=progress.scanned), outside=outside))
 
 
 def run_sweep(
@@ -48,11 +48,10 @@ def run_sweep(
         return agreed
 
     async def main() -> Report:
-        asyncio.get_running_loop().set_default_executor(THREADS)
         for number in _SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         hooks = Hooks(review if asks else None, progress.deleted, stop, progress.scanned)
         return await sweep(config, scope, hooks)
 
     with progress:
-        return asyncio.run(main()), stop.is_set()
+        return run_command(main()), stop.is_set()

@@ -14,9 +14,9 @@ from reaper.scanner.reads import CountsRead
 from reaper.scanner.scan import Scanner
 from reaper.stores import open_store, refuse_unsafe_root
 from reaper.stores.base import StoreSettings
-from reaper.stores.disk.pace import allow_many_threads
 from reaper.stores.disk.presence import require_mounted
 from reaper.sweep.scope import Scope
+from reaper.util.threads import allow_many_threads
 from reaper.util.urls import scheme_of
 from reaper.util.users import forget_users
 from reaper.warnings.health import Health

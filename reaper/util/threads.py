@@ -1,19 +1,22 @@
 """Calls that may never return, as on a dead mount.
 
 Each gets a daemon thread of its own, so one that is stuck holds up no other call, nor the exit.
-Stores use `asyncio.to_thread` instead: the daemon waits for those calls before it sweeps again.
+Stores use `asyncio.to_thread` instead: the daemon waits for those calls before it sweeps again,
+while a command leaves them behind too.
 """
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 2.0  # for one item of `each_that_answers`
+MOST_IN_POOL = 2048  # threads, which start only as the stores' limiters admit calls
 MOST_STUCK = 5  # items. After so many, the remaining ones are left out too
 
 
@@ -36,6 +39,24 @@ class _DaemonThreads(ThreadPoolExecutor):
 
 
 THREADS = _DaemonThreads()
+_with_many_threads: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+
+
+def allow_many_threads(pool: ThreadPoolExecutor | None = None) -> None:
+    """A loop's own pool has only a few for each core. The first call for a loop decides."""
+    if (loop := asyncio.get_running_loop()) not in _with_many_threads:
+        _with_many_threads.add(loop)
+        loop.set_default_executor(pool or ThreadPoolExecutor(MOST_IN_POOL, "reaper"))
+
+
+def run_command(work: Awaitable[T]) -> T:
+    """As `asyncio.run`, which would wait for ever for a call that is stuck."""
+
+    async def main() -> T:
+        allow_many_threads(THREADS)
+        return await work
+
+    return asyncio.run(main())
 
 
 async def in_thread(function: Callable[..., T], *args: Any, timeout: float | None = None) -> T:

@@ -167,10 +167,22 @@ def test_help_loads_no_heavy_library():
     assert not [name for name in ("fsspec", "pydantic", "structlog", "asyncio") if name in loaded]
 
 
-def test_dead_mount_stops_neither_the_other_roots_nor_the_exit(disk, tmp_path):
-    (tmp_path / "nfs").mkdir()
-    dead = DiskSite(tmp_path / "nfs")
-    mount = DeadMount(dead, "stores.limiter.TIMEOUT = 3", "stores.limiter.ATTEMPTS = 1")
+def dead_mount(folder, *, is_remote):
+    folder.mkdir()
+    remote = f"stores.disk.presence.is_remote = lambda *_: {is_remote}"
+    impatient = "stores.limiter.TIMEOUT = 3", "stores.limiter.ATTEMPTS = 1"
+    return (dead := DiskSite(folder)), DeadMount(dead, remote, *impatient)
+
+
+def test_dead_mount_does_not_hang_a_command_that_only_looks(tmp_path):
+    dead, mount = dead_mount(tmp_path / "nfs", is_remote=True)
+    done = subprocess.run([*mount.launcher, "du", dead.url], capture_output=True, timeout=120)
+    assert done.returncode == 1 and b"no answer" in done.stderr
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_dead_mount_stops_neither_the_other_roots_nor_the_exit(disk, tmp_path, is_remote):
+    dead, mount = dead_mount(tmp_path / "nfs", is_remote=is_remote)
     disk.put_many(run_files("a/run"))
     command = [*mount.launcher, "sweep", dead.url, disk.url, *NOW]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)

@@ -101,11 +101,10 @@ def search_log(
     config_file: str | None, audit_log: str | None, query: "Query"
 ) -> tuple[str, "History"]:
     """Where the log is and what it says. What cannot be read goes to standard error."""
-    import asyncio
-
     from reaper.audit.search import search
     from reaper.config.loading import load_config
     from reaper.config.settings import default_audit_log
+    from reaper.util.threads import run_command
     from reaper.util.urls import canonical, expand, scheme_of
 
     if config_file is None:
@@ -115,7 +114,7 @@ def search_log(
         url, storage = config.audit_log, config.audit_options
     if audit_log is None and url == default_audit_log():
         url = _own_or_service_log(url, config_file)
-    history = asyncio.run(search(url if scheme_of(url) else canonical(url), storage, query))
+    history = run_command(search(url if scheme_of(url) else canonical(url), storage, query))
     for problem in history.problems:
         complain(problem)
     return canonical(url), history

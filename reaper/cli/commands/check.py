@@ -33,7 +33,6 @@ def check(
     Example:
       reaper check --config /etc/reaper/reaper.toml
     """
-    import asyncio
     import json
 
     from reaper.check.survey import survey
@@ -41,6 +40,7 @@ def check(
     from reaper.config.loading import load_config
     from reaper.producer.identity import owner
     from reaper.util.process import leave
+    from reaper.util.threads import run_command
 
     if not (seconds := options.duration("--timeout", timeout)):
         raise ConfigError('--timeout: it leaves no time to check anything. Give more, as "30s"')
@@ -48,7 +48,7 @@ def check(
     settings.require_rules()
     trial_owner = trial_owner or (owner() if send_trial else None)
     checks = survey(settings, write=not no_probe, timeout=seconds, trial_owner=trial_owner)
-    found = document(settings, asyncio.run(checks))
+    found = document(settings, run_command(checks))
     if as_json:
         print(json.dumps(found))
     else:

@@ -36,12 +36,11 @@ def explain(
       reaper explain s3://scratch/tmp/ctx-7/run-3 --older-than 7d
       reaper explain ctx-7/run-3 --config reaper.toml
     """
-    import asyncio
-
     from reaper.audit.search import Query
     from reaper.cli.commands.audit import search_log
     from reaper.cli.render.explanation import print_explanation, print_past, print_trashed
     from reaper.trash.listing import latest_at
+    from reaper.util.threads import run_command
     from reaper.util.urls import canonical, expand, join
     from reaper.views.explain import explain as find_out
     from reaper.views.explain import explain_published
@@ -49,7 +48,7 @@ def explain(
     from reaper.views.published import find_published
 
     has_rules = config is not None or bool(flags)
-    view = None if has_rules else asyncio.run(find_published(expand(root) if root else run))
+    view = None if has_rules else run_command(find_published(expand(root) if root else run))
     if root is not None and view and view.root.location != canonical(expand(root)):
         view = None
     if guessed := root is None and config is None:
@@ -57,11 +56,11 @@ def explain(
     settings = options.settings(None if root is None else [root], config, **flags)
     home, path = locate(settings, canonical(run) if guessed else run)
     home = view.root if view else home
-    if explanation := asyncio.run(explain_published(view, path) if view else find_out(home, path)):
+    if explanation := run_command(explain_published(view, path) if view else find_out(home, path)):
         print_explanation(explanation, guessed=guessed and not view, as_json=json)
         raise typer.Exit(1 if explanation.verdict.reason == "unreadable" else 0)
     url = join(home.location, path)
-    if trashed := asyncio.run(latest_at(url, [home])):
+    if trashed := run_command(latest_at(url, [home])):
         return print_trashed(trashed.record(trashed.runs()[0]), as_json=json)
     location, history = search_log(config, audit_log, Query(url=url))
     if records := [record for record in history.records if not record.get("dry_run")]:

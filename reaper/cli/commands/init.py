@@ -37,14 +37,13 @@ def init(
       reaper init s3://scratch
       reaper init /scratch --older-than 30d --output scratch.toml
     """
-    import asyncio
-
     from reaper.cli.render.discoveries import discovery_lines
     from reaper.cli.render.summary import print_problems
     from reaper.cli.sweeping import run_survey
     from reaper.util.files import check_output, write_output
     from reaper.util.shell import command
     from reaper.util.text import printable
+    from reaper.util.threads import run_command
     from reaper.views.init.configuration import Given, configuration
     from reaper.views.init.findings import WIDEST, complete, is_site
     from reaper.views.kinds import BY_USER, SITE_AGE, with_every_kind
@@ -61,7 +60,7 @@ def init(
     print_problems(survey)
     if not survey.now:
         raise typer.Exit(1)
-    found = asyncio.run(complete(config.roots[0], survey))
+    found = run_command(complete(config.roots[0], survey))
     if is_site(config.roots[0], found.runs):
         given = given._replace(older_than=older_than or SITE_AGE)
         site = with_every_kind(config.roots[0], BY_USER, given.older_than)

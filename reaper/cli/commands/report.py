@@ -34,13 +34,12 @@ def report(
     Example:
       reaper report --config reaper.toml --html report.html --price 0.023
     """
-    import asyncio
-
     from reaper.cli.render.summary import print_problems
     from reaper.cli.sweeping import run_survey
     from reaper.trash.contents import list_trash
     from reaper.util.files import check_output, write_output
     from reaper.util.text import printable
+    from reaper.util.threads import run_command
     from reaper.util.units import plural
     from reaper.views.report.page import render
     from reaper.views.report.prices import parse_price
@@ -50,7 +49,7 @@ def report(
     check_output(html, [config, settings.audit_log])
     seen = run_survey(settings)
     with_trash = {root.url for root in seen.roots if root.trash and root.trash.runs}
-    trash = [asyncio.run(list_trash(r)) for r in settings.roots if r.location in with_trash]
+    trash = [run_command(list_trash(r)) for r in settings.roots if r.location in with_trash]
     write_output(html, render(seen, settings.roots, trash, cost))
     count = sum(len(root.results) for root in seen.roots)
     say(f"Wrote a report on {plural(count, 'run')} to {printable(html)}.")

@@ -39,11 +39,10 @@ def status(
     Example:
       reaper status /scratch
     """
-    import asyncio
-
     from reaper.cli.render.status import print_status
     from reaper.producer import identity
+    from reaper.util.threads import run_command
     from reaper.views.status import status as find_out
 
-    found = asyncio.run(find_out(root, (owner or "").strip() or identity.owner()))
+    found = run_command(find_out(root, (owner or "").strip() or identity.owner()))
     print_status(found, everything=everything, as_json=json)

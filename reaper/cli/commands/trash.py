@@ -50,13 +50,12 @@ def trash(
       reaper trash /scratch/ana/run-1 --empty
       reaper trash --config reaper.toml --empty
     """
-    import asyncio
-
     from reaper.audit.log import new_sweep_id
     from reaper.cli.asking import can_ask, confirm
     from reaper.cli.render.summary import print_json, print_problems, print_report
     from reaper.model.reports import RootReport
     from reaper.trash.listing import list_places
+    from reaper.util.threads import run_command
 
     settings = options.settings(
         None if config else places, config, expand=False, dry_run=dry_run, audit_log=audit_log
@@ -64,7 +63,7 @@ def trash(
     gc.set_threshold(50_000, 20, 100)  # as for a restore
     sweep_id = new_sweep_id() if empty and not settings.dry_run else None
     urls = _spellings(places or (), settings if config else None)
-    found = asyncio.run(list_places(urls, settings.roots if config else ()))
+    found = run_command(list_places(urls, settings.roots if config else ()))
     for one in (one for one in found if empty and one.is_part):
         raise ConfigError(
             f"--empty takes a root or runs, and no directory between. Name each run, or the root "
@@ -72,9 +71,9 @@ def trash(
         )
     if sweep_id:
         asks = not yes and can_ask() and any(one.runs() for one in found)
-        if asks and not asyncio.run(confirm(_lines(found), "Delete them for good?")):
+        if asks and not run_command(confirm(_lines(found), "Delete them for good?")):
             return print("Nothing was deleted.", file=sys.stderr)
-        report = asyncio.run(_empty(settings, found, sweep_id))
+        report = run_command(_empty(settings, found, sweep_id))
         print_report(report, as_json=json)
         raise typer.Exit(report.exit_status)
     if json:
@@ -151,17 +150,16 @@ def restore(
       reaper restore /scratch/ana/run-1
       reaper restore /scratch/ana/run-1 --to /scratch/ana/run-1-old
     """
-    import asyncio
-
     from reaper.cli.render.summary import print_json
     from reaper.trash.restore import restore as restore_runs
+    from reaper.util.threads import run_command
     from reaper.util.units import format_size, plural
     from reaper.views.locate import full_url
 
     gc.set_threshold(50_000, 20, 100)  # listings make many short-lived objects, and no cycle
     settings = None if config is None else options.settings(None, config, audit_log=audit_log)
     urls = [full_url(settings, run) for run in runs]
-    done = asyncio.run(restore_runs(urls, settings, audit_log, to=to))
+    done = run_command(restore_runs(urls, settings, audit_log, to=to))
     if json:
         print_json({"format": 1}, (one.record() for one in done))
     for one in done:

@@ -4,11 +4,9 @@ import asyncio
 import math
 import resource
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 from time import perf_counter
 from typing import TypeVar
-from weakref import WeakSet
 
 from reaper.stores.limiter import Window
 
@@ -19,15 +17,6 @@ ROUND_TRIP = 100e-6  # seconds. A quicker answer came from this host's cache
 BLIND = 32  # in flight while the cache answers most calls, and so hides the server's latency
 # Latency, as a multiple of the lowest seen. Between the two, the number in flight stays.
 CALM, STRAINED = 1.5, 2.0
-
-_widened: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
-
-
-def allow_many_threads() -> None:
-    """A loop's own pool has a few for each core. This one starts as many as the windows admit."""
-    if (loop := asyncio.get_running_loop()) not in _widened:
-        _widened.add(loop)
-        loop.set_default_executor(ThreadPoolExecutor(16 * MOST, "reaper"))
 
 
 def most_in_flight(roots: int, per_second: float | None) -> int:
