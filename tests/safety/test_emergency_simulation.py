@@ -16,6 +16,11 @@ def test_no_schedule_breaks_a_promise():
     assert all(counts[what] >= len(seeds) / 100 for what in HAPPENINGS), counts
 
 
+def test_a_restore_from_the_log_goes_by_the_sweep_that_saw_the_whole_run():
+    """In this schedule, a second sweep counts a half-deleted run, and crashes."""
+    assert play([386], EmergencySchedule)["restores granted"] == 1
+
+
 def test_an_emergency_whose_records_are_not_marked_is_caught(monkeypatch):
     unmarked = property(lambda log: False, lambda log, value: None)
     monkeypatch.setattr(AuditLog, "is_emergency", unmarked, raising=False)

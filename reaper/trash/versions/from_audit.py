@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from reaper.audit.findings import Record
 from reaper.audit.log import new_sweep_id
 from reaper.audit.search import Query, search
 from reaper.errors import RestoreError
@@ -38,12 +39,12 @@ async def record_from_audit(
     end = records[ends[-1]]
     if end.get("reason") == "emptied":
         raise RestoreError(f"it was emptied from the trash at {end['time']}, and is gone for good")
-    # A later sweep that finished the deletion counted only what was left.
-    intents = [r for r in records[: ends[-1]] if r["event"] == "intent"]
-    start = next((r for r in reversed(intents) if r.get("reason") != "unfinished"), end)
+    attempts = _attempts(records[: ends[-1]]) or [end]
     root = next((view for view in home.above() if view.url == end["root"]), None)
     try:
-        times = [parse_time(t) for t in (start["time"], end["time"], start["newest"])]
+        # A sweep that met the run half deleted counted only what was left.
+        start = max(attempts, key=lambda record: int(record["objects"]))
+        times = [parse_time(t) for t in (attempts[0]["time"], end["time"], start["newest"])]
         objects, size = int(start["objects"]), int(start["bytes"])
     except (ValueError, LookupError, TypeError):
         root = None
@@ -67,6 +68,19 @@ async def record_from_audit(
     )
     await inventory.write(root, [run], lambda: None)
     return root, run
+
+
+def _attempts(records: list[Record]) -> list[Record]:
+    """The intents that may have begun the run's last deletion, oldest first."""
+    kept = {record.get("sweep_id") for record in records if record.get("outcome") == "kept"}
+    found: list[Record] = []
+    for record in reversed(records):
+        if found and record.get("outcome") in (*_GONE, "restored"):
+            break
+        is_first_step = record.get("reason") not in ("unfinished", "restore")
+        if record["event"] == "intent" and is_first_step and record.get("sweep_id") not in kept:
+            found.append(record)
+    return found[::-1]
 
 
 def _taken(
