@@ -121,12 +121,17 @@ class Wave:
     async def _hide(self, folders: dict[str, str]) -> dict[str, str]:
         """Returns where each folder is now, less those that could not be hidden."""
         homes = {folder: self._notice.hidden(path) for folder, path in folders.items()}
-        homes = await hide(self._scanner, homes, self._ledger, self._lease.check)
-        if self._lease.is_unseen:
-            homes = await check_hidden(
-                self._shared, self._notice, homes, self._ledger, self._lease.check
-            )
-        return homes
+        unanswered = self._store.limiter.unanswered_deletes
+        hidden = await hide(self._scanner, homes, self._ledger, self._lease.check)
+        if not self._lease.is_unseen:
+            return hidden
+        going = await check_hidden(
+            self._shared, self._notice, hidden, self._ledger, self._lease.check
+        )
+        if unanswered != self._store.limiter.unanswered_deletes:
+            # A rename may yet hide a run that was given back, so the notice must go on naming it.
+            self._ledger.begun.update(folders[folder] for folder in hidden.keys() - going)
+        return going
 
     async def _verify(self, failures: dict[str, str]) -> None:
         """Step 5: list once more, and settle each run by what is left of it."""

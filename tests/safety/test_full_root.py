@@ -83,6 +83,10 @@ def test_no_schedule_on_a_full_root_breaks_a_promise():
     assert sum(map(play, seeds)) > len(seeds) / 4
 
 
+def test_a_run_that_a_late_rename_hides_again_gets_its_name_back():
+    assert play(997) == 1  # its neighbour goes
+
+
 async def no_look_after_hiding(shared, notice, homes, ledger, guard):
     return homes
 
