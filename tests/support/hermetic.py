@@ -41,6 +41,7 @@ def _variables(home: Path, address: str) -> dict[str, str]:
         "AWS_CONFIG_FILE": str(home / "aws-config"),
         "AWS_SHARED_CREDENTIALS_FILE": str(home / "aws-credentials"),
         "AWS_ENDPOINT_URL": endpoint,
+        "AWS_ALLOW_HTTP": "true",  # for obstore, which Cubed uses from 0.28 on
         "BOTO_CONFIG": str(home / "boto"),
         "AZURE_STORAGE_CONNECTION_STRING": azure_connection_string(endpoint),
         "CLOUDSDK_CONFIG": str(home / "gcloud"),
