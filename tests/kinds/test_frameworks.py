@@ -2,7 +2,6 @@
 
 import json
 import os
-import select
 import signal
 import subprocess
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from reaper.kinds.host import started
 from tests.support.hermetic import ACCESS_KEY, SECRET_KEY
 from tests.support.programs import require
 from tests.support.runs import sweep_site
@@ -29,9 +29,10 @@ LEFT = {
 
 def kill_and_wait(pid):
     """A dying process shows no environment any more, but still has its files open."""
-    with suppress(ProcessLookupError), open(os.pidfd_open(pid)) as process:
-        signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
-        select.select([process], [], [])
+    with suppress(OSError):
+        os.kill(pid, signal.SIGKILL)
+        while started(pid):
+            time.sleep(0.01)
 
 
 class Workflow:

@@ -187,7 +187,10 @@ class TrashSchedule(Schedule):
         with simulated(self.bucket):
             self.let_all_end()
             last = [(ACT, self.sweeper), *((0, self.restorer, run) for run in sorted(self._wanted))]
-            for delay, *work in [*last, (TRASH_FOR + ACT, self.sweeper)]:
+            # A run may reach the trash only with the first of these, or be held there for a day by
+            # a copy that was cut off.
+            last += (TRASH_FOR + ACT, self.sweeper), (DAY + ACT, self.sweeper)
+            for delay, *work in last:
                 self.start(Process(f"last {work[0].__name__}"), delay, *work)
                 self.let_all_end()
         self._judge()
