@@ -192,6 +192,6 @@ class TrashSchedule(Schedule):
             last += (TRASH_FOR + ACT, self.sweeper), (DAY + ACT, self.sweeper)
             for delay, *work in last:
                 self.start(Process(f"last {work[0].__name__}"), delay, *work)
-                self.let_all_end()
+                self.let_all_end(within=2 * DAY)
         self._judge()
         return self.bucket.counts + Counter({"schedules": 1})
