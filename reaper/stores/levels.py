@@ -10,12 +10,11 @@ import string
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import pairwise
-from os.path import commonprefix
 
 from reaper.errors import StoreError
 from reaper.stores.entries import Entries
 from reaper.stores.listing import Page, Pager, is_past, next_page
-from reaper.util.paths import TOP, end_of, folders_above
+from reaper.util.paths import TOP, common_start, end_of, folders_above
 from reaper.util.tasks import task_group
 
 Taker = Callable[[Page], Awaitable[None]]
@@ -104,7 +103,7 @@ def _reaches(page: Page, name: str) -> bool:
 
 def guess_keys(folder: str, first: str, last: str, apart: int) -> list[str]:
     """Keys past `last` that should lie `apart` times as far apart as `first` and `last` do."""
-    depth = len(commonprefix([first, last]))
+    depth = len(common_start(first, last))
     stem, before, now = last[:depth], first[depth : depth + 1], last[depth : depth + 1]
     if not now:
         return []

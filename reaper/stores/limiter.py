@@ -6,11 +6,11 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 from contextvars import ContextVar
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, starmap
 from typing import Literal, NamedTuple, TypeVar, get_args
 
 from reaper.errors import Denied, StoreError
+from reaper.util.paths import common_start
 from reaper.util.text import redact
 
 T = TypeVar("T")
@@ -117,9 +117,9 @@ class Lanes:
             return
         if len(self._windows) >= MOST_LANES:
             self._windows = {prefix: w for prefix, w in self._windows.items() if w.wanted}
-        self._cover(commonprefix([keys[0], keys[-1]]))
+        self._cover(common_start(keys[0], keys[-1]))
         if len(self._windows) > MOST_LANES:
-            self._cover(max(map(commonprefix, pairwise(sorted(self._windows))), key=len))
+            self._cover(max(starmap(common_start, pairwise(sorted(self._windows))), key=len))
 
     def _cover(self, prefix: str) -> None:
         inner = [self._windows.pop(p) for p in list(self._windows) if p.startswith(prefix)]

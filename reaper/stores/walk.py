@@ -9,14 +9,13 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from os.path import commonprefix
 
 from reaper.errors import StoreError
 from reaper.model.names import MARKER_PREFIX
 from reaper.stores.entries import Entries, Sink
 from reaper.stores.levels import END, read_level
 from reaper.stores.listing import PAGE_SIZE, Landmarks, Page, Pager, is_past, next_page
-from reaper.util.paths import TOP, end_of, folders_above
+from reaper.util.paths import TOP, common_start, end_of, folders_above
 from reaper.util.tasks import task_group
 
 FEW = 3  # so many prefixes are listed each alone
@@ -104,7 +103,7 @@ class SplitWalk:
         self, prefixes: list[str], *, from_landmark: bool = True, limit: int = PAGE_SIZE
     ) -> None:
         """Read one page across several prefixes, and divide those that it does not cover."""
-        common = commonprefix([prefixes[0], prefixes[-1]])
+        common = common_start(prefixes[0], prefixes[-1])
         after = self._landmarks.before(prefixes[0])
         after = after if from_landmark and after.startswith(common) else ""
         try:

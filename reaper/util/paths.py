@@ -20,3 +20,11 @@ TOP = "\U0010ffff"  # sorts after every other character
 def end_of(prefix: str) -> str:
     """The first string that sorts after everything that starts with `prefix`."""
     return prefix[:-1] + chr(ord(prefix[-1]) + 1) if prefix else TOP * 2
+
+
+def common_start(first: str, second: str) -> str:
+    """Character by character, as a store's prefixes go."""
+    for index, (ours, theirs) in enumerate(zip(first, second, strict=False)):
+        if ours != theirs:
+            return first[:index]
+    return min(first, second, key=len)

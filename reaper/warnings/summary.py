@@ -1,11 +1,11 @@
 """What a message needs to know of any number of runs."""
 
 import math
-import os
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from reaper.model.runs import Run
+from reaper.util.paths import common_start
 from reaper.util.units import format_size, plural
 
 MOST_RUNS = 10  # that one part of a message names
@@ -36,8 +36,8 @@ class Summary:
         self.absorb(Summary(1, run.bytes, [line], until, run.newest, _folder_of(run.path)))
 
     def absorb(self, other: "Summary") -> None:
-        folders = [one.folder for one in (self, other) if one.runs]
-        self.folder = _folder_of(os.path.commonprefix(folders))
+        folders = [one.folder for one in (self, other) if one.runs] or [""]
+        self.folder = _folder_of(common_start(min(folders), max(folders)))
         self.runs, self.bytes = self.runs + other.runs, self.bytes + other.bytes
         self.soonest, self.newest = min(self.soonest, other.soonest), max(self.newest, other.newest)
         self.largest = sorted(self.largest + other.largest, key=lambda x: (-x.bytes, x.path))
