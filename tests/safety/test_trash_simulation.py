@@ -37,6 +37,10 @@ def test_no_schedule_breaks_the_promise(capsys):
     assert counts["restores granted"] < counts["restores tried"]
 
 
+def test_a_run_is_emptied_although_a_late_marker_has_made_its_old_name_anew():
+    assert play([2327], TrashSchedule)["deleted emptied"] == 1
+
+
 def test_no_schedule_with_runs_that_people_name_breaks_the_promise():
     seeds = range(soak.amount(150, 2000))
     counts = play(seeds, ByNameSchedule)

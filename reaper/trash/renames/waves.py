@@ -130,7 +130,9 @@ async def destroy(
     with Spool() as spool:
         tallies = await count(store, list(last.values()), spool.add)
         for run, home in last.items():
-            why = refused.get(hidden(run))
+            # A restore that lost the race may have made the old name anew, for its marker. What
+            # was renamed earlier goes now, which frees the name for the next sweep.
+            why = None if tallies[home].exists else refused.get(hidden(run))
             if why := tallies[home].doubt or (why and why + who_can(store.inside(run.parent))):
                 ledger.settle(run.path, "failed", why)
             elif not tallies[home].exists:
@@ -139,6 +141,6 @@ async def destroy(
         failed = await erase(store, spool, {h: h for h in last.values()}, guard, shared.advance)
     left = await count(store, list(last.values()))
     for run, home in last.items():
-        why = failed.get(home) or left[home].doubt
+        why = failed.get(home) or left[home].doubt or refused.get(hidden(run))
         why = why or ("some of its files are still there" if left[home].exists else None)
         ledger.settle(run.path, "failed" if why else "deleted", why)
