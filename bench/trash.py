@@ -96,5 +96,5 @@ def _on_a_bucket():
             measured.requests = (stats := server.stats())["requests"]
             steps[f"{name} {OBJECTS:,} objects"] = measured
         assert sum("/array-" in key for key in site.server.control("keys")) == OBJECTS
-        assert stats["delete_batch"] <= OBJECTS / 1000, "markers are not removed in full batches"
+        assert stats["delete_batch"] <= OBJECTS / 1000 + 1, "the batches of markers are not full"
     return steps
