@@ -10,7 +10,7 @@ import pytest
 
 from reaper.config.settings import Config, Root
 from reaper.errors import ConfigError
-from reaper.evidence.links.witness import TreeSearch
+from reaper.evidence.links.witness import Links
 from reaper.stores.disk.symlinks import SETTLING_SECONDS
 from reaper.sweep.opening import RootCache
 from reaper.sweep.pipeline import sweep
@@ -137,16 +137,17 @@ def test_what_changes_after_the_scan_is_seen_without_a_second_walk(disk, top, cl
         (top / "latest").unlink()
         link(top, "latest -> tmp/d/1")
 
-    directories = TreeSearch(Root(url=disk.url, linked_from=[f"{top}/projects"]))
+    witness = Links(Root(url=disk.url, linked_from=[f"{top}/projects"]))
+    directories = witness.search
     paths = f"{top}/projects/still", f"{top}/projects/b/c"
-    asyncio.run(directories.look())
+    asyncio.run(witness.observe())
     before = dict(directories.known)
     assert kept(disk, meanwhile=meanwhile) == {
         "c/1": "projects/b/c/y",
         "c/2": "projects/b/new/er/z",
         "d/1": "projects/a/x",
     }
-    asyncio.run(directories.look())
+    asyncio.run(witness.observe())
     assert [directories.known[path] is before[path] for path in paths] == [True, False]
 
 

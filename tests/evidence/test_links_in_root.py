@@ -136,7 +136,7 @@ def test_runs_in_a_circle_go_once_the_later_warning_is_over(disk, clock):
 
 def test_nothing_is_searched_while_nothing_is_due(disk, monkeypatch):
     looks, look = [], LinkSearch.look
-    monkeypatch.setattr(LinkSearch, "look", lambda self: looks.append(self) or look(self))
+    monkeypatch.setattr(LinkSearch, "look", lambda *args: looks.append(args) or look(*args))
     build(disk, a=1, b=1)
     pin(disk, C)
     assert {outcome for outcome, _ in sweep(disk).values()} == {"kept"} and not looks

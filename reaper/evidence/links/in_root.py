@@ -36,7 +36,7 @@ class RootSearch(LinkSearch):
         if store and root.max_requests_per_second:
             self.batch = store.batch_size
         if isinstance(store, DiskStore):
-            self._lent, self.at_once = store.workers, store.limiter.at_once
+            self.at_once = store.limiter.at_once
             self.fewest = 1 if store.is_remote else self.fewest
 
     def _start(self) -> tuple[list[Link], Names]:
@@ -73,11 +73,13 @@ class RootLinks:
 
     def __init__(self, root: Root, store: Store) -> None:
         self._root, self._store, self.are_searched = root, store, root.searches_links
+        # The store's outlast a look, of which each wave takes one. No bucket is ever searched.
+        self._workers = store.workers if isinstance(store, DiskStore) else Workers()
         self.search_only([""])
 
     def search_only(self, folders: Sequence[str]) -> None:
         self._search = RootSearch(self._root, self._store, folders)
-        self._looks = Latest(self._search.look)
+        self._looks = Latest(partial(self._search.look, self._workers))
 
     async def look(self, *, must_be_new: bool = False) -> LinkIndex:
         """Raises Doubt."""

@@ -48,7 +48,6 @@ class LinkSearch(ABC):
         self.known: dict[str, Contents] = {}  # by real path. An unchanged one keeps its object
         self._disk = LocalRoot(root.location)
         self._mounts: list[Mount] = []
-        self._lent: Workers | None = None  # a store's, which outlast a look
         self._followed: dict[str, _Followed] = {}  # by real path
         self._on_the_way: set[tuple[str, str]] = set()  # links, with their destinations
         self._no_links: set[str] = set()  # what else was on the way
@@ -71,37 +70,33 @@ class LinkSearch(ABC):
         afresh = any(stamp and is_remote(path + "/", self._mounts) for path, stamp in stamps)
         return await asyncio.wait_for(workers.run(read_links, stamps, afresh), TIMEOUT)
 
-    async def look(self) -> LinkIndex:
-        """Raises Doubt."""
+    async def look(self, workers: Workers) -> LinkIndex:
+        """The `workers` are the caller's to close. Raises Doubt."""
         await self._forget_if_turned()
-        links = await self._walk()
+        links = await self._walk(workers)
         self._no_links |= self._disk.no_links()
         if any(map(self._is_known_link, self._no_links)):  # so older links now lead elsewhere
             self._forget()
-            links = await self._walk()
+            links = await self._walk(workers)
             self._no_links = self._disk.no_links()
         return LinkIndex(links, self._layout)
 
     def count_links(self) -> int:
         return sum(len(links) for _, links, _ in self.known.values())
 
-    async def _walk(self) -> list[Link]:
+    async def _walk(self, workers: Workers) -> list[Link]:
         links, starts = await patiently(self._start)
         self._mounts = read_mounts()
-        workers, waiting, began = self._lent or Workers(), list(starts.items()), time.monotonic()
-        try:
-            while waiting:
-                # A thread waits for the interpreter's lock after each entry.
-                workers.large |= time.monotonic() - began > _SMALL_SECONDS
-                size = min(self.batch, len(waiting) // self.at_once + self.fewest)
-                waiting, now = waiting[: -size * self.at_once], waiting[-size * self.at_once :]
-                visit = partial(self._visit, workers, starts)
-                for found, below in await each(visit, map(dict, in_parts(now, size)), self.at_once):
-                    links += found
-                    waiting += below.items()
-        finally:
-            if not self._lent:
-                await workers.close()
+        waiting, began = list(starts.items()), time.monotonic()
+        while waiting:
+            # A thread waits for the interpreter's lock after each entry.
+            workers.large |= time.monotonic() - began > _SMALL_SECONDS
+            size = min(self.batch, len(waiting) // self.at_once + self.fewest)
+            waiting, now = waiting[: -size * self.at_once], waiting[-size * self.at_once :]
+            visit = partial(self._visit, workers, starts)
+            for found, below in await each(visit, map(dict, in_parts(now, size)), self.at_once):
+                links += found
+                waiting += below.items()
         return links
 
     async def _forget_if_turned(self) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 
 from reaper.config.settings import Root
 from reaper.errors import Doubt
@@ -12,6 +13,7 @@ from reaper.evidence.witness import CheckStatus, Witness
 from reaper.model.links import Link
 from reaper.model.names import RESERVED
 from reaper.model.runs import Run
+from reaper.stores.disk.workers import Workers
 from reaper.util.tasks import Latest
 from reaper.util.units import plural
 
@@ -45,6 +47,11 @@ class TreeSearch(LinkSearch):
         return True
 
 
+async def _look(search: LinkSearch) -> LinkIndex:
+    async with Workers() as workers:
+        return await search.look(workers)
+
+
 class Links(Witness[LinkIndex]):
     name = "linked_from"
 
@@ -54,7 +61,7 @@ class Links(Witness[LinkIndex]):
 
     def begin_sweep(self) -> None:
         self.search = TreeSearch(self.root)
-        self._looks = Latest(self.search.look)
+        self._looks = Latest(partial(_look, self.search))
 
     def concerns(self, run: Run) -> bool:
         return bool(self.root.linked_from)
@@ -71,7 +78,7 @@ class Links(Witness[LinkIndex]):
             return None
         searches = self.search, RootSearch(self.root, folders=())
         try:
-            links = [link for search in searches for link in (await search.look()).links]
+            links = [link for search in searches for link in (await _look(search)).links]
         except Doubt as error:
             return "failed", str(error)
         entering = sum(link.name not in self.root.linked_from for link in links)
