@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from reaper.model.names import TRASHED
+from reaper.model.names import TRASHED, has_name_like
 
 
 class Link(NamedTuple):
@@ -16,4 +16,4 @@ class Link(NamedTuple):
 
     @property
     def is_trashed(self) -> bool:
-        return "/" + TRASHED in "/" + self.place
+        return has_name_like(TRASHED, self.place)

@@ -12,9 +12,11 @@ WARNED = ".reaper-warned/"
 NOTICES = ".reaper-deleting/"
 COPIES = NOTICES + "copy-"  # starts the copy of a notice of a root further up
 TRASH = ".reaper-trash/"
-# These start the name of a run on disk: in the trash, and once it is being emptied.
+# These start the name of a run on disk: in the trash, once any deletion has begun, and once that
+# is the emptying of the trash.
 TRASHED = ".reaper-trash."
-EMPTYING = ".reaper-gone-trash."
+GONE = ".reaper-gone"
+EMPTYING = GONE + "-trash."
 PUBLISHED = ".reaper-policy."  # starts the name of each file that `publish` writes
 POLICY = PUBLISHED + "toml"
 OWN_FOLDERS = (NOTICES, TRASH, WARNED)  # in a root
@@ -40,6 +42,11 @@ _PAUSE = _as_typed("paused?")
 def may_hold_marker(text: str) -> bool:
     """A quick test of a name, or of many keys joined. False only if none is a marker."""
     return "reaper" in text.lower()
+
+
+def has_name_like(start: str, path: str) -> bool:
+    """Whether any of the names in a path starts so."""
+    return "/" + start in "/" + path
 
 
 def is_pin(name: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from reaper.errors import ConfigError, Denied, Doubt, ReaperError, StoreError
 from reaper.kinds.wholes import WHOLES
 from reaper.markers.notice import Notice, current_notices
-from reaper.model.names import MANIFEST, NOTICES, RESERVED, RESTORING, is_claim
+from reaper.model.names import MANIFEST, NOTICES, RESERVED, RESTORING, has_name_like, is_claim
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries
 from reaper.stores.parts import CanRename
@@ -187,16 +187,12 @@ class _Search:
 
     def add(self, entries: Entries) -> None:
         for key in entries.keys if entries.kind == "object" else ():
-            name = key.rpartition("/")[2]
-            if name and not is_claim(name) and not _is_reserved(key.removesuffix(name)):
+            folder, _, name = key.rpartition("/")
+            if name and not is_claim(name) and not has_name_like(RESERVED, folder):
                 raise _Found
 
     async def wants(self, folder: str) -> bool:
-        return not _is_reserved(folder)
+        return not has_name_like(RESERVED, folder)
 
     def fail(self, prefix: str, problem: str) -> None:
         self.problem = problem
-
-
-def _is_reserved(folder: str) -> bool:
-    return "/" + RESERVED in "/" + folder

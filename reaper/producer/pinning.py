@@ -10,7 +10,7 @@ from reaper.config.moments import parse_moment
 from reaper.errors import ConfigError
 from reaper.markers.pin import pin_key
 from reaper.markers.published import find_policy
-from reaper.model.names import RESERVED
+from reaper.model.names import RESERVED, has_name_like
 from reaper.model.runs import Pin
 from reaper.producer import pins
 from reaper.producer.identity import default_pin_name
@@ -97,7 +97,7 @@ def _write(
     latest: float | None,
 ) -> Pin:
     """Returns the pin as it counts, which is not beyond `latest`."""
-    if any(part.startswith(RESERVED) for part in location.url.split("/")):
+    if has_name_like(RESERVED, location.url):
         raise ConfigError(f"{location.url} is one of Reaper's own names. Give a run or a context")
     pinned = location.call(
         lambda store: pins.pin(store, name=name, until=end, reason=reason, file=file)

@@ -10,7 +10,7 @@ from functools import cache
 from reaper.errors import ConfigError
 from reaper.markers.heartbeat import beat
 from reaper.markers.manifest import Document
-from reaper.model.names import RESERVED
+from reaper.model.names import RESERVED, has_name_like
 from reaper.model.runs import HEARTBEAT_SECONDS
 from reaper.producer import lifecycle
 from reaper.producer.checks import enclosing_run, has_data, is_run, require_run
@@ -149,6 +149,6 @@ def _path_below(root: str, run: str) -> str:
         if not contains(root, url := canonical(run)):
             raise ConfigError(f"{url} is not below the root {root}. Give the root that holds it")
         path = url[len(root) :].lstrip("/")
-    if not is_clean(path) or "/" + RESERVED in "/" + path:
+    if not is_clean(path) or has_name_like(RESERVED, path):
         raise ConfigError(f'"{path}" cannot be a run. Give its URL, or its path below the root')
     return path

@@ -11,6 +11,8 @@ from itertools import chain, islice
 from operator import attrgetter, itemgetter
 from typing import Any
 
+from reaper.model.names import may_hold_marker
+
 from . import times
 from .calls import LOCAL, Calls
 from .cursor import Cursor, Top, split
@@ -177,8 +179,8 @@ def _names(descriptor: int, start: str, most: int) -> tuple[list[str], list[str]
         wanted = (name for name in names if name.startswith(start)) if start else names
         now = list(islice(wanted, most))
         while part := list(islice(wanted, most)):
-            if "reaper" in (packed := "\0".join(part)).lower():
-                now += [name for name in part if "reaper" in name.lower()]
-                packed = "\0".join(name for name in part if "reaper" not in name.lower())
+            if may_hold_marker(packed := "\0".join(part)):
+                now += [name for name in part if may_hold_marker(name)]
+                packed = "\0".join(name for name in part if not may_hold_marker(name))
             later.append(packed)
     return now, [part for part in later if part]

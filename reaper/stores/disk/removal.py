@@ -10,6 +10,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from reaper.model.names import GONE, RESERVED, has_name_like
+
 from . import times
 from .calls import LOCAL, Calls
 from .cursor import Cursor, Top, split
@@ -17,8 +19,6 @@ from .listing import SNAPSHOTS, absent
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 _TAKEN = (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.EISDIR)
-_RESERVED = ".reaper-"
-_HIDDEN = "/.reaper-gone"  # in the path of a run whose deletion has begun
 
 
 def unlink(top: Top, keys: Sequence[str], has_links: bool, calls: Calls = LOCAL) -> dict[str, str]:
@@ -47,7 +47,7 @@ def _remove(remove: Callable[..., None], descriptor: int, folder: str, name: str
     try:
         remove(name, dir_fd=descriptor)
     except PermissionError:
-        if _HIDDEN not in "/" + folder:
+        if not has_name_like(GONE, folder):
             raise
         # Without the setgid bit, which a service may be forbidden to name.
         os.fchmod(descriptor, os.fstat(descriptor).st_mode & 0o1777 | stat.S_IRWXU)
@@ -74,7 +74,7 @@ def prune(top: Top, folders: Sequence[str], calls: Calls = LOCAL) -> dict[str, s
                         failed[first] = f'cannot remove "{folder}": {error.strerror}'
                     elif not emptied:
                         stack.append((folder, True))
-                        if name not in SNAPSHOTS or _HIDDEN in "/" + folder:
+                        if name not in SNAPSHOTS or has_name_like(GONE, folder):
                             stack += [(inner, False) for inner in _folders_in(cursor, folder)]
     return failed
 
@@ -98,7 +98,7 @@ def _rename_file(name: str, to: str, *, src_dir_fd: int, dst_dir_fd: int) -> Non
     places: dict[str, Any] = {"src_dir_fd": src_dir_fd, "dst_dir_fd": dst_dir_fd}
     if not stat.S_ISREG((status := os.lstat(name, dir_fd=src_dir_fd)).st_mode):
         raise NotADirectoryError(errno.ENOTDIR, "it is no regular file")
-    if to.startswith(_RESERVED):
+    if to.startswith(RESERVED):
         return os.rename(name, to, **places)
     with suppress(PermissionError):  # then only its ctime shows that it is wanted
         now = time.time_ns(), status.st_mtime_ns
@@ -131,9 +131,8 @@ def rename(top: Top, pairs: Sequence[tuple[str, str]], distrusts_users: bool) ->
                         move()
                     except OSError as error:
                         # A user can tell from a run's name in the trash which it gets next.
-                        if not (
-                            distrusts_users and error.errno in _TAKEN and _HIDDEN in "/" + new_name
-                        ):
+                        is_taken = error.errno in _TAKEN and new_name.startswith(GONE)
+                        if not (distrusts_users and is_taken):
                             raise
                         move_aside(target, new_name)
                         move()

@@ -13,7 +13,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_SERVE = "import sys; sys.path.append(sys.argv[1]); from disk.serve import serve; serve()"
+_SERVE = "import sys; sys.path += sys.argv[1:]; from disk.serve import serve; serve()"
 
 
 class Workers:
@@ -56,10 +56,11 @@ class Workers:
 
 
 async def _start() -> Process:
+    stores = Path(__file__).absolute().parents[1]
     # In its own session, Ctrl-C reaches only the parent, which decides what to finish.
     return await asyncio.create_subprocess_exec(
         *(sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}"),
-        *("-c", _SERVE, Path(__file__).absolute().parents[1]),
+        *("-c", _SERVE, stores, stores.parents[1]),
         cwd="/",  # so that it is not seen to work in a run
         stdin=PIPE,
         stdout=PIPE,
