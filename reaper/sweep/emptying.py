@@ -18,7 +18,7 @@ from reaper.sweep.scope import Scope
 from reaper.trash.contents import read_contents
 from reaper.trash.listing import Listed
 from reaper.trash.records import Record, TrashedRun
-from reaper.trash.restoring import require_no_notice
+from reaper.trash.restore_steps import require_no_notice
 from reaper.trash.stage import TrashStage
 from reaper.trash.stores import trash_of
 

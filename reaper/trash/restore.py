@@ -1,4 +1,4 @@
-"""Finds where a run can be restored from, and has it restored."""
+"""`reaper restore`: finds the trash that holds a run, and has that bring it back."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -15,7 +15,7 @@ from reaper.stores.base import Store
 from reaper.trash.base import Trash
 from reaper.trash.finder import Finder
 from reaper.trash.records import TrashedRun
-from reaper.trash.restoring import require_no_notice
+from reaper.trash.restore_steps import require_no_notice
 from reaper.trash.stores import trash_of
 from reaper.util.shell import command
 from reaper.util.text import redact

@@ -16,7 +16,7 @@ from reaper.policy.trash import not_yet_due, still_emptied
 from reaper.scanner.scan import Scanner
 from reaper.stores.entries import Entries
 from reaper.trash.records import Record, TrashedRun, digest
-from reaper.trash.restoring import is_content
+from reaper.trash.restore_steps import is_content
 
 
 class Trashing(Wave):

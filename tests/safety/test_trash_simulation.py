@@ -3,7 +3,7 @@
 import pytest
 
 from reaper.trash import contents as trash
-from reaper.trash import restoring, waves
+from reaper.trash import restore_steps, waves
 from reaper.trash.records import Record
 from reaper.trash.renames import restoring as renaming
 from reaper.trash.renames import waves as renames
@@ -73,7 +73,7 @@ def no_look_at_the_stores_clock(patch):
 
 def no_look_for_notices(patch):
     """A restore goes ahead although a sweep is at work on the run."""
-    patch.setattr(restoring, "current_notices", nothing)
+    patch.setattr(restore_steps, "current_notices", nothing)
 
 
 def no_look_for_a_restore(patch):

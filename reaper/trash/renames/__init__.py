@@ -20,7 +20,7 @@ from reaper.trash.renames.privacy import possible_parents, write_record
 from reaper.trash.renames.restoring import rename_back
 from reaper.trash.renames.strays import follow, unrecorded
 from reaper.trash.renames.waves import EmptyFolders, RenameAway
-from reaper.trash.restoring import is_stamped
+from reaper.trash.restore_steps import is_stamped
 from reaper.trash.waves import Due
 from reaper.util.tasks import each
 

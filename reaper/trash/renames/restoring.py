@@ -12,7 +12,7 @@ from reaper.stores.base import Store
 from reaper.stores.parts import CanRename, IsFilesystem
 from reaper.trash.records import TrashedRun
 from reaper.trash.renames.names import hidden
-from reaper.trash.restoring import (
+from reaper.trash.restore_steps import (
     TAKEN,
     TO_TAKEN,
     is_content,

@@ -14,7 +14,7 @@ from reaper.stores.base import Guard, Store
 from reaper.stores.parts import CanUndelete, UndeleteTerms
 from reaper.trash.base import Trash, refusal
 from reaper.trash.records import Record, TrashedRun, read_record
-from reaper.trash.restoring import is_stamped, restoring_pins
+from reaper.trash.restore_steps import is_stamped, restoring_pins
 from reaper.trash.versions.from_audit import record_from_audit
 from reaper.trash.versions.inventory import Inventory, read_inventory, restored_key
 from reaper.trash.versions.restoring import Undelete

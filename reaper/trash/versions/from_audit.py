@@ -11,7 +11,7 @@ from reaper.stores.base import Store
 from reaper.stores.entries import Entries
 from reaper.stores.parts import CanUndelete, Version
 from reaper.trash.records import TrashedRun, digest
-from reaper.trash.restoring import is_content
+from reaper.trash.restore_steps import is_content
 from reaper.trash.versions.inventory import NewInventory
 from reaper.util.units import parse_time, plural
 from reaper.util.urls import join

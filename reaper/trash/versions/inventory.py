@@ -12,7 +12,7 @@ from reaper.model.names import TRASH
 from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entries, Entry
 from reaper.trash.records import Record, TrashedRun, read_record
-from reaper.trash.restoring import is_content
+from reaper.trash.restore_steps import is_content
 from reaper.util.pile import Pile
 from reaper.util.tasks import in_parts
 from reaper.util.urls import join

@@ -15,7 +15,7 @@ from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entries, Entry
 from reaper.stores.parts import CanUndelete, Version
 from reaper.trash.records import AT_ONCE, TrashedRun, digest
-from reaper.trash.restoring import (
+from reaper.trash.restore_steps import (
     TAKEN,
     TO_TAKEN,
     is_content,

@@ -1,4 +1,4 @@
-"""What all restores share.
+"""The steps that a restore takes on every store. `renames/` and `versions/` put them together.
 
 Like `pin`, a restore writes a marker and only then looks for notices, so that it never works on a
 run at the same time as a sweep. Then it checks that every object is still there.
