@@ -5,6 +5,7 @@ from reaper.config.settings import Root
 from reaper.model.budgets import Budget
 from reaper.model.space import Disk
 from reaper.policy.budget import Account
+from reaper.scanner.reads import why_reads_are_unseen
 from reaper.stores.base import Store
 from reaper.stores.disk.mounts import mount_at
 from reaper.stores.parts import IsFilesystem
@@ -22,12 +23,11 @@ def check_reads(root: Root, checklist: Checklist) -> None:
     if mount is None:
         detail = "cannot read the mount's options. With noatime, no read would count"
         checklist.add("reads", "warning", detail)
-    elif mount.kind.startswith("nfs"):
+    elif mount.is_nfs:
         detail = "on NFS the server keeps access times. Make sure that it does not use noatime"
         checklist.add("reads", "warning", detail)
-    elif mount.has_noatime:
-        detail = f"{mount.point[:-1] or '/'} is mounted with noatime, so no read keeps a run"
-        checklist.add("reads", "warning", f"{detail}. Mount it with relatime")
+    elif why := why_reads_are_unseen(root):
+        checklist.add("reads", "failed", why)
     elif "relatime" not in mount.options:
         checklist.add("reads", "ok", "every read of a file counts")
     elif ages and min(ages) <= RELATIME_SECONDS:

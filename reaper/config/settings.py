@@ -15,7 +15,6 @@ from reaper.errors import ConfigError
 from reaper.kinds.catalog import BY_AGE, DEFAULT_KINDS, IDLE, LOOSE, parse_kinds
 from reaper.layouts.template import Layout
 from reaper.model.rules import Policy, Rule
-from reaper.stores.disk.mounts import mount_at
 from reaper.util.schema import Count, Duration, Settings, fold, word_or_label
 from reaper.util.spare import state_directory
 from reaper.util.text import redact, remember_secrets
@@ -236,12 +235,6 @@ class Root(Policy):
                 )
             if self.rules and self.trash_for is None:
                 raise ValueError(f'{the_kind} a way back. Add trash_for = "7d" (--trash-for)')
-            mount = mount_at(self.location)
-            if self.count_reads is not False and mount and mount.has_noatime:
-                raise ValueError(
-                    f"{the_kind} to see reads, and {mount.point[:-1] or '/'} is mounted with "
-                    "noatime. Mount it with relatime, or set count_reads = false to go by writes"
-                )
         return self
 
     @model_validator(mode="after")

@@ -14,6 +14,17 @@ from reaper.evidence.references.patterns import split
 from reaper.evidence.references.spellings import local_path
 from reaper.model.names import RESERVED, is_pause, is_pin, may_hold_marker
 from reaper.scanner.repositories import GIT, READ_FILES
+from reaper.stores.disk.mounts import mount_at
+
+
+def why_reads_are_unseen(root: Root) -> str | None:
+    """For a root in which reads are meant to count. Ask once the root is mounted."""
+    if not (root.counts_reads and (mount := mount_at(root.location)) and mount.has_noatime):
+        return None
+    return (
+        f"{mount.point[:-1] or '/'} is mounted with noatime, so no read keeps a run. Mount it with "
+        "relatime, or go by writes alone with count_reads = false (--no-count-reads)"
+    )
 
 
 class CountsRead:

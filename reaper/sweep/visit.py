@@ -6,6 +6,7 @@ from dataclasses import replace
 from reaper.config.settings import Root
 from reaper.errors import NoRoom
 from reaper.model.names import OWN_FOLDERS
+from reaper.scanner.reads import why_reads_are_unseen
 from reaper.scanner.scan import Scanner
 from reaper.stores.parts import IsFilesystem
 from reaper.sweep.assessment import Assessment
@@ -15,7 +16,7 @@ from reaper.sweep.notes import taken_note
 from reaper.sweep.opening import RootCache, open_scanner, require_root
 from reaper.sweep.publishing import refuse_if_published
 from reaper.sweep.records import read_records
-from reaper.sweep.results import Results
+from reaper.sweep.results import Refused, Results
 from reaper.sweep.root_sweep import RootSweep
 from reaper.sweep.scope import Mode
 from reaper.util.tasks import task_group, until_stopped
@@ -64,6 +65,8 @@ class Visit:
                 tasks.create_task(refuse_if_published(store))
             await require_root(root, scanner, cache, self._sweep.audit.mentions)
         cache.is_loaded = True
+        if self._sweep.mode is not Mode.LOOK and (why := why_reads_are_unseen(root)):
+            raise Refused(why)
         await store.identify(may_write=deletes)
         if deletes and root.max_hold is not None and isinstance(store, IsFilesystem):
             with suppress(NoRoom):

@@ -13,6 +13,7 @@ from reaper.layouts.template import Layout, is_reserved
 from reaper.model.reports import Report, RootReport
 from reaper.model.rules import Rule
 from reaper.model.totals import Volume
+from reaper.scanner.reads import why_reads_are_unseen
 from reaper.util.paths import folders_above
 from reaper.util.schema import validate
 from reaper.util.users import name_of_uid
@@ -60,7 +61,7 @@ def with_every_kind(root: Root, layout: str, age: str = SITE_AGE) -> Root:
 def _may_have(root: Root, layout: str, kind: str) -> bool:
     keys = {"url": root.location, "layout": layout, "count_reads": root.count_reads}
     with suppress(ConfigError):
-        return root.is_on_disk and bool(validate(Root, keys | {"kinds": kind}))
+        return root.is_on_disk and not why_reads_are_unseen(validate(Root, keys | {"kinds": kind}))
     return False
 
 

@@ -46,12 +46,16 @@ def demo() -> None:
     """
     import tempfile
 
+    from reaper.stores.disk.mounts import mount_at
+
     with tempfile.TemporaryDirectory(prefix="reaper-demo-") as folder, _inbox() as (url, messages):
         root, log = Path(folder, "scratch"), ["--audit-log", "audit.jsonl"]
         _build(root)
         say(f"Built a small scratch for two users in {root}")
         scan = ["scratch", "--layout", "{user}/**", "--kind", KINDS, "--owner-from", "label:user"]
         scan += ["--age-from", "mtime"]  # the files are only back-dated, so their ctime is now
+        if (mount := mount_at(os.path.realpath(root))) and mount.has_noatime:
+            scan.append("--no-count-reads")
         sweep = ["sweep", *scan, "--older-than", "7d", "--trash-for", "7d", *log]
         _reaper(folder, *sweep, "--dry-run")
         print("\nThat is two tracked runs, what Toil and Parsl left, and an idle directory.")

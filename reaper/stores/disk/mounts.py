@@ -22,8 +22,13 @@ class Mount(NamedTuple):
     layers: tuple[str, ...] = ()  # of an overlay, spelled as they were to `mount`
 
     @property
+    def is_nfs(self) -> bool:
+        return self.kind.startswith("nfs")
+
+    @property
     def has_noatime(self) -> bool:
-        return "noatime" in self.options.split(",")
+        """NFS ignores the option, since its server keeps the access times."""
+        return "noatime" in self.options.split(",") and not self.is_nfs
 
     def shares_files_with(self, other: "Mount") -> bool:
         return not self.device.isdisjoint(other.device)

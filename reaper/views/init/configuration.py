@@ -49,6 +49,10 @@ def _lines(found: Findings, given: Given) -> Iterator[str]:
     if given.allow_empty:
         yield "allow_empty = true"
     yield from _site(found) if found.site else _recognition(found)
+    if found.misses_reads:
+        yield "\n# This mount has noatime, so no read keeps a run, and sweeps refuse it. Mount it"
+        yield "# with relatime, or set this to let runs go even if they are still read."
+        yield "# count_reads = false"
     yield from _references(found)
     yield from _trash(found)
     yield from _warnings(found, given)

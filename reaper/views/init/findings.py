@@ -15,7 +15,9 @@ from reaper.model.runs import Run
 from reaper.model.space import OutsideRuns
 from reaper.model.verdicts import Verdict
 from reaper.policy.links import unless_linked
+from reaper.scanner.reads import why_reads_are_unseen
 from reaper.stores import open_store
+from reaper.stores.disk.workers import Workers
 from reaper.stores.parts import HasVersions, Retention
 from reaper.views.kinds import has_users_directories
 
@@ -33,6 +35,7 @@ class Findings:
     linked: int = 0  # runs that links in the root keep, however old all runs get
     retention: Retention | None = None  # None where the store has no versions, or does not say
     problems: list[str] = field(default_factory=list)
+    misses_reads: bool = False
     outside: OutsideRuns | None = None
     site: Root | None = None  # with the kinds for a site policy, if it is to get one
 
@@ -79,6 +82,7 @@ async def complete(root: Root, survey: RootReport) -> Findings:
             found.referenced = sum(referenced.set_for(run.path) is not None for run in runs)
     except Doubt as doubt:
         found.problems.append(f"no run can go while {doubt}")
+    found.misses_reads = bool(why_reads_are_unseen(root))
     if root.is_on_disk:
         await _follow_links(root, [result.verdict for result in survey.results], found)
     return found
@@ -86,7 +90,8 @@ async def complete(root: Root, survey: RootReport) -> Findings:
 
 async def _follow_links(root: Root, verdicts: list[Verdict], found: Findings) -> None:
     try:
-        index = await RootSearch(root).look()
+        async with Workers() as workers:
+            index = await RootSearch(root).look(workers)
         linked = [
             (v, [link for link in index.into(v.run) if not link.is_trashed]) for v in verdicts
         ]

@@ -93,7 +93,7 @@ def test_reading_an_old_run_does_not_push_out_the_latest(site, put):
 @pytest.mark.parametrize(
     ("option", "age", "status", "words"),
     [
-        ("noatime", "7d", "warning", "no read keeps a run"),
+        ("noatime", "7d", "failed", "no read keeps a run"),
         ("relatime", "7d", "ok", "up to a day behind"),
         ("relatime", "12h", "warning", "a rule of 12h can miss reads"),
         ("strictatime", "12h", "ok", "every read"),
