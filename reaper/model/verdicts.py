@@ -48,6 +48,7 @@ class Warned(NamedTuple):
     owner: str | None
     record: str  # the name of the file that says so
     whose: str  # which of the run's owners it is for; empty for one who is unknown
+    trash_for: float = 0  # how long after `until` the owner counts on the trash
 
     def is_like(self, other: "Warned") -> bool:
         return (self.newest, self.objects, self.owner) == (other.newest, other.objects, other.owner)
@@ -61,6 +62,19 @@ class Deadline(NamedTuple):
 
     until: float
     is_due: bool  # whether the run waits for nothing else
+    trash_for: float = 0
+
+
+class Terms(NamedTuple):
+    """What a sweep's own settings offer to owners."""
+
+    warn_before: float | None
+    trash_for: float = 0
+
+    def honour(self, until: float, trash_for: float) -> tuple[float, float]:
+        """The date and the time in the trash that keep a message's word. A run stays in its
+        place for as much of the promised time as this sweep's trash would not hold it."""
+        return until + max(0, trash_for - self.trash_for), min(trash_for, self.trash_for)
 
 
 REFERENCED = Deadline(math.inf, False)  # of a run that a link or a reference set keeps

@@ -136,7 +136,7 @@ def deadline_of(verdict: Verdict, warned: Warned | None) -> Deadline | None:
     if not warned:
         return None
     is_due = verdict.deletes or verdict.reason in ("warned", "deferred")
-    return Deadline(warned.until, is_due)
+    return Deadline(warned.until, is_due, warned.trash_for)
 
 
 def as_published(verdict: Verdict, deadline: Deadline, policy: Policy, now: float) -> Verdict:

@@ -6,7 +6,7 @@ from functools import partial
 from reaper.config.settings import Root
 from reaper.deleter.recovery import LapsedNotices, find_lapsed
 from reaper.model.runs import Run
-from reaper.model.verdicts import Verdict
+from reaper.model.verdicts import Terms, Verdict
 from reaper.scanner.scan import Scanner
 from reaper.sweep.emergency import require_own_trash, skipping_trash
 from reaper.sweep.scope import Mode, Scope
@@ -46,7 +46,8 @@ async def read_records(
         records.problems += await records.trash.read(partial(scope.includes, scanner.layout))
         if scope.emergency:
             require_own_trash(records.trash)
-    records.warnings = await KnownWarnings.read(store, root.warn_before, looks=looks)
+    terms = Terms(root.warn_before, root.trash_for or 0)
+    records.warnings = await KnownWarnings.read(store, terms, looks=looks)
     return records
 
 

@@ -29,6 +29,7 @@ def fingerprint(run: Run) -> str:
 def encode_deadlines(deadlines: Mapping[str, Deadline]) -> bytes:
     runs = {
         key: {"until": format_time(one.until, "microseconds"), "due": one.is_due}
+        | ({"trash_seconds": one.trash_for} if one.trash_for else {})
         for key, one in sorted(deadlines.items())
         if one != REFERENCED
     }
@@ -40,8 +41,12 @@ def parse_deadlines(data: bytes | None) -> dict[str, Deadline]:
     """By fingerprint. Empty for a damaged file, which the next sweep replaces."""
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         document = parse_object(data or b"")
-        rows = document["runs"].items()
-        found = {key: Deadline(parse_time(row["until"]), bool(row["due"])) for key, row in rows}
+        found = {
+            key: Deadline(
+                parse_time(row["until"]), bool(row["due"]), float(row.get("trash_seconds", 0))
+            )
+            for key, row in document["runs"].items()
+        }
         return found | dict.fromkeys(document.get("referenced", ()), REFERENCED)
     return {}
 

@@ -6,7 +6,7 @@ from functools import partial
 from reaper.errors import Denied, Doubt
 from reaper.model.names import WARNED
 from reaper.model.runs import Run
-from reaper.model.verdicts import REFERENCED, Deadline, Warned
+from reaper.model.verdicts import REFERENCED, Deadline, Terms, Warned
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
 from reaper.stores.parts import IsFilesystem
@@ -22,11 +22,11 @@ from reaper.warnings.records import WarningRecords
 class KnownWarnings:
     """Only the sweeper's own warning lets a run go. Anyone's can make it wait."""
 
-    def __init__(self, store: Store, warn_before: float | None, *, looks: bool) -> None:
-        self._heeds_others = looks or warn_before is None
-        self._folder, self._warn_before = Folder(store), warn_before
-        self.own = WarningRecords(self._folder, warn_before)
-        self._others = WarningRecords(self._folder, warn_before)
+    def __init__(self, store: Store, terms: Terms, *, looks: bool) -> None:
+        self._heeds_others = looks or terms.warn_before is None
+        self._folder, self._terms = Folder(store), terms
+        self.own = WarningRecords(self._folder, terms)
+        self._others = WarningRecords(self._folder, terms)
         self._deadlines: dict[str, Deadline] = {}  # in place of others' records that are private
         self._dates: dict[str, float] = {}  # by folder: the latest that was given for it
         self._dates_inside: dict[str, float] = {}  # and for any run in it
@@ -36,9 +36,9 @@ class KnownWarnings:
         self.notes: list[str] = []
 
     @classmethod
-    async def read(cls, store: Store, warn_before: float | None, *, looks: bool) -> "KnownWarnings":
+    async def read(cls, store: Store, terms: Terms, *, looks: bool) -> "KnownWarnings":
         """It `looks` if nothing follows from its verdicts."""
-        known = cls(store, warn_before, looks=looks)
+        known = cls(store, terms, looks=looks)
         try:
             await known._read()
             await each(known._heed_other_root, store.above(), 8)
@@ -46,7 +46,7 @@ class KnownWarnings:
             known.own.standing.clear()
             known.is_complete = False
             known.problems.append(f"cannot tell who has been warned: {error}")
-        if looks and warn_before is None:
+        if looks and terms.warn_before is None:
             known.is_complete, known.problems = True, []
         return known
 
@@ -62,7 +62,7 @@ class KnownWarnings:
             )
         self.problems += self._malformed()
         # Under `warn_before`, a new warning makes up for one that is lost.
-        self.is_complete = not self.problems or self._warn_before is not None
+        self.is_complete = not self.problems or self._terms.warn_before is not None
         self._note_dates(self.own)
         self._note_dates(self._others)
 
@@ -75,7 +75,7 @@ class KnownWarnings:
 
     async def _heed_other_root(self, other: Store) -> None:
         """Its owners' dates hold, although this sweep has a wider or a narrower root."""
-        records = WarningRecords(Folder(other), None)
+        records = WarningRecords(Folder(other), self._terms._replace(warn_before=None))
         try:
             own, foreign = await records.folder.files()
             await records.read(own + foreign if self._heeds_others else own)
@@ -109,7 +109,7 @@ class KnownWarnings:
 
     def _malformed(self) -> Iterator[str]:
         remedy = "Its runs are warned of again. Remove it after this sweep"
-        if self._warn_before is None:
+        if self._terms.warn_before is None:
             remedy = "No run goes while it may have promised more time. Remove it"
         for name, why in (self.own.malformed | self._others.malformed).items():
             yield f"cannot use {join(self._folder.store.url, WARNED + name)}: {why}. {remedy}"
@@ -118,7 +118,8 @@ class KnownWarnings:
         if warned := self.own.of(run) or self._others.of(run):
             return warned
         if self._deadlines and (deadline := self._deadlines.get(fingerprint(run))):
-            return Warned(0, deadline.until, run.newest, run.data_objects, run.owner, "", "")
+            until, _ = self._terms.honour(deadline.until, deadline.trash_for)
+            return Warned(0, until, run.newest, run.data_objects, run.owner, "", "")
         return None
 
     def promised(self, run: Run) -> float:

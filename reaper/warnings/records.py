@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from reaper.model.names import TEMPORARY
 from reaper.model.runs import Run
-from reaper.model.verdicts import Warned
+from reaper.model.verdicts import Terms, Warned
 from reaper.stores.entries import Entry
 from reaper.util.tasks import each, in_parts
 from reaper.util.units import format_time, parse_time
@@ -44,8 +44,8 @@ class Sent(NamedTuple):
 class WarningRecords:
     """Those of one sweeper. Its methods raise StoreError."""
 
-    def __init__(self, folder: Folder, warn_before: float | None) -> None:
-        self.folder, self._warn_before = folder, warn_before
+    def __init__(self, folder: Folder, terms: Terms) -> None:
+        self.folder, self._terms = folder, terms
         self.standing: dict[str, list[Warned]] = {}  # by path: one for each of the run's owners
         self.sent: dict[str, Sent] = {}  # by the record's name
         self.malformed: dict[str, str] = {}  # why, by the record's name
@@ -113,16 +113,19 @@ class WarningRecords:
 
     def _warnings_in(self, document: dict[str, Any], entry: Entry) -> list[tuple[str, Warned]]:
         is_late = entry.time - parse_time(document["began"]) > SECONDS_TO_RECORD
-        if is_late and self._warn_before is not None:
+        if is_late and self._terms.warn_before is not None:
             return []
         # No record can claim to be older than the store says that it is.
         at, rows = max(parse_time(document["delivered"]), entry.time), []
+        promised = float(document.get("trash_seconds", 0))
         for row in document["runs"]:
-            until = max(parse_time(row["goes_at"]), at + (self._warn_before or 0))
+            until, trash_for = self._terms.honour(parse_time(row["goes_at"]), promised)
+            until = max(until, at + (self._terms.warn_before or 0))
             owner = row["owner"] and sys.intern(row["owner"])
             whose = sys.intern(row.get("for", owner or ""))
             run = float(row["newest"]), row["objects"], owner
-            rows.append((sys.intern(row["path"]), Warned(at, until, *run, entry.key, whose)))
+            warned = Warned(at, until, *run, entry.key, whose, trash_for)
+            rows.append((sys.intern(row["path"]), warned))
         return rows
 
     def _stand(self, path: str, warned: Warned) -> None:
@@ -148,12 +151,14 @@ class WarningRecords:
             | ({"for": whose} if whose != (run.owner or "") else {})
             for whose, run, goes_at in runs
         ]
+        trash_for = self._terms.trash_for
         times = {"began": format_time(began), "delivered": format_time(at, "microseconds")}
-        await self.folder.write(name, {"message": message, "to": recipient, **times, "runs": rows})
+        head = {"message": message, "to": recipient, **times, "trash_seconds": trash_for}
+        await self.folder.write(name, head | {"runs": rows})
         self.sent[name] = Sent(message, recipient, at)
         for whose, run, until in runs:
-            warned = Warned(at, until, run.newest, run.data_objects, run.owner, name, whose)
-            self._stand(run.path, warned)
+            facts = run.newest, run.data_objects, run.owner
+            self._stand(run.path, Warned(at, until, *facts, name, whose, trash_for))
 
     def times_sent(self, shard: str) -> dict[str, list[float]]:
         """By recipient: when each message of this shard was recorded."""

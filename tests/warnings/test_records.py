@@ -34,6 +34,34 @@ def test_a_sweep_without_warn_before_keeps_the_word_of_a_message(site, put, mail
 
 
 @pytest.mark.parametrize(
+    ("now", "days", "outcome"),
+    [
+        ({"trash_for": "7d"}, 3, "trashed"),
+        ({"trash_for": "2d"}, 8, "trashed"),
+        ({}, 10, "deleted"),
+        ({"warn_before": None}, 10, "deleted"),
+    ],
+)
+def test_a_run_can_be_had_as_long_as_a_message_promised(disk, put, mail, clock, now, days, outcome):
+    put(disk, "old", 9, owner="ana")
+    sweep(disk, mail, trash_for="7d")
+    assert "stays in the trash for 7d" in mail.take()["ana@example.org"]
+    clock.advance((days - 0.1) * DAY)
+    assert verdicts(sweep(disk, mail, **now)) == {"old": WAITS}
+    clock.advance(0.2 * DAY)
+    assert verdicts(sweep(disk, mail, **now)) == {"old": (outcome, "expired")}
+
+
+def test_the_promised_trash_binds_the_sweep_of_a_wider_root(disk, put, mail, clock):
+    put(disk, "a/old", 9, owner="ana")
+    sweep(disk, mail, url=f"{disk.url}/a", trash_for="7d")
+    clock.advance(9.9 * DAY)
+    assert verdicts(sweep_site(disk, "7d", layout="**")) == {"a/old": WAITS}
+    clock.advance(0.2 * DAY)
+    assert verdicts(sweep_site(disk, "7d", layout="**")) == {"a/old": GOES}
+
+
+@pytest.mark.parametrize(
     ("layout", "path"),
     [("{context_id}", "ana"), ("{user}/{context_id}/{compute_id}", "ana/r/part")],
 )

@@ -14,6 +14,7 @@ import pytest
 
 from reaper.config.loading import load_config
 from reaper.layouts.shards import Shard
+from reaper.model.verdicts import Terms
 from reaper.stores import open_store
 from reaper.sweep.scope import Scope
 from reaper.util.units import parse_time
@@ -276,7 +277,7 @@ def test_stored_records_still_open(disk):
 
     async def read():
         async with open_store(disk.url) as store:
-            found = (await KnownWarnings.read(store, DAY, looks=False)).own
+            found = (await KnownWarnings.read(store, Terms(DAY), looks=False)).own
         return {path: (w.newest, w.objects, w.owner) for path, (w,) in found.standing.items()}
 
     assert asyncio.run(read()) == {"ctx/run-1": (1795000000, 2000, "ana")}
