@@ -8,10 +8,11 @@ from reaper.deleter.context import DeletionContext
 from reaper.deleter.erase import prune
 from reaper.errors import NotAFile, StoreError
 from reaper.markers.pin import read_pin
-from reaper.model.contexts import names_its_context
 from reaper.model.names import PIN, is_pin
+from reaper.model.people import people_of_context
 from reaper.model.results import RunResult
 from reaper.model.runs import Pin
+from reaper.scanner.own_directories import own_directories
 from reaper.scanner.tally import FOLDER_MARKER
 from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entries
@@ -36,12 +37,11 @@ async def tidy_up(shared: DeletionContext, deleted: Sequence[RunResult], guard: 
     }
     if not last:
         return
-    named = {run.place.context + "/" for run in runs if names_its_context(run)}
-    candidates = [folder for folder in last if folder not in named]
-    if isinstance(store, HasFolders):
-        irreplaceable = await store.irreplaceable(candidates)
-        candidates = [folder for folder in candidates if folder not in irreplaceable]
-    removed = await _remove_if_empty(store, candidates, guard, purge=purge)
+    people: dict[str, set[str | None]] = {folder: set() for folder in last}
+    for run in runs:
+        people.get(run.place.context + "/", set()).update(people_of_context(run))
+    own = await own_directories(store, people)
+    removed = await _remove_if_empty(store, [f for f in last if f not in own], guard, purge=purge)
     for folder in removed:
         last[folder].context_removed = folder[:-1]
     marked = [folder[:-1] for folder in removed if last[folder].verdict.run.has_folder_marker]

@@ -14,15 +14,16 @@ from reaper.layouts.template import Layout, is_reserved
 from reaper.markers.heartbeat import last_beat
 from reaper.markers.manifest_origin import Origins
 from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH
+from reaper.model.people import is_named_after, people_of
 from reaper.model.runs import Manifest, Pin, Place, Protection, Run, Share
 from reaper.scanner.kind_files import KindFiles
 from reaper.scanner.max_hold import ANYONE
+from reaper.scanner.own_directories import own_directories
 from reaper.scanner.protections import Protections, doubt
 from reaper.scanner.tally import Tally
 from reaper.scanner.wholes import Wholes
 from reaper.stores.entries import Entry
 from reaper.stores.owners import is_person
-from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
 from reaper.util.tasks import each
 from reaper.util.urls import join
@@ -105,7 +106,9 @@ class Describer:
                 found.append(await self._protections.of_flaw(str(error), entry.key))
             except Doubt as error:
                 found.append(doubt(str(error)))
-            if self._is_named_after_owner(run):
+            # A template says where runs are. `**` alone meets users' directories at every depth.
+            people = people_of(run) if self._layout.anywhere else [run.directory_owner]
+            if self._layout.recognises and is_named_after(run.path, people):
                 found.append(await self._protections.of_flaw(_STRAY_MANIFEST, entry.key))
         if place.kind not in (None, *DEFAULT_KINDS) and not is_reserved(
             place.path.rpartition("/")[2]
@@ -203,11 +206,9 @@ class Describer:
 
     async def _as_somebodys_place(self, run: Run) -> list[Protection]:
         """A user's own directory does not become a run by holding, say, a repository."""
-        store, name = self._protections.store, run.path.rpartition("/")[2]
+        store = self._protections.store
         try:
-            is_theirs = name in (run.owner, replace(run, owner_from=None).owner) or (
-                isinstance(store, IsFilesystem) and await store.irreplaceable([run.place.folder])
-            )
+            is_theirs = await own_directories(store, {run.place.folder: people_of(run)})
         except Doubt as error:
             return [doubt(str(error))]
         user = ANYONE if self._protections.max_hold else None
@@ -222,13 +223,6 @@ class Describer:
             return None
         url = join(self._protections.store.url, run.path)
         return None if await self._origins.is_at(origin, url) else origin.url
-
-    def _is_named_after_owner(self, run: Run) -> bool:
-        """A template says where runs are. `**` alone meets users' directories at every depth."""
-        name = run.path.rpartition("/")[2]
-        if self._layout.anywhere and run.manifest and name == run.manifest.owner:
-            return True
-        return self._layout.recognises and name == run.directory_owner
 
 
 def _shares(tally: Tally) -> tuple[Share, ...]:

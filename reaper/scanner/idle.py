@@ -11,17 +11,16 @@ from dataclasses import dataclass, field
 
 from reaper.config.settings import Root
 from reaper.kinds.catalog import IDLE
-from reaper.kinds.wholes import WORKTREES, is_software, wholes_in
+from reaper.kinds.wholes import WORKTREES, is_software, stands_alone
 from reaper.layouts.template import Layout
 from reaper.layouts.walk import Step
 from reaper.model.names import MANIFEST
+from reaper.model.people import People
 from reaper.model.rules import Rule
 from reaper.model.runs import Place, Run
 from reaper.policy.judge import judge, protection
 from reaper.scanner.selection import Visit
 from reaper.scanner.tally import ByUid, Tally, add_by_uid
-from reaper.stores.base import Store
-from reaper.stores.parts import IsFilesystem
 from reaper.util.paths import folders_above
 from reaper.util.users import name_of_uid
 
@@ -121,7 +120,7 @@ class Idle:
         rule = self._root.rule_for(sketch, "unknown")
         if rule and (candidate := self._candidate(area, place, rule, used)):
             area.idle = [candidate]
-            area.idle_wholes = [candidate] if wholes_in(visit.tally.signs) else area.idle_wholes
+            area.idle_wholes = [candidate] if stands_alone(visit.tally.signs) else area.idle_wholes
             return
         if rule and (area.has_files or rule.keep):
             area.total = None  # what stays by its own rule does not go with a directory above
@@ -217,17 +216,12 @@ def sort_runs(runs: list[Run], idle: list[Candidate]) -> tuple[list[Run], dict[s
     return free, inner
 
 
-async def own_places(store: Store, visits: Iterable[Visit]) -> set[str]:
-    """The directories that are named after their owners, or that those could not make again."""
-    named, foreign = set[str](), list[str]()
+def handed_over(visits: Iterable[Visit]) -> dict[str, People]:
+    """The directories that belong to someone else than the one around them, with their owners."""
+    found: dict[str, People] = {}
     waiting: list[tuple[Visit, int | None]] = [(visit, None) for visit in visits]
     for (folder, step, tally, inside), outer_uid in waiting:  # which grows
-        if step in (Step.ENTER, Step.WHOLE) and tally.uid is not None:
-            if folder.split("/")[-2] == name_of_uid(tally.uid) and tally.uid != outer_uid:
-                named.add(folder)
-            elif tally.uid != outer_uid:
-                foreign.append(folder)
+        if tally.uid is not None and tally.uid != outer_uid and step in (Step.ENTER, Step.WHOLE):
+            found[folder] = [name_of_uid(tally.uid)]
         waiting += ((inner, tally.uid) for inner in inside)
-    if foreign and isinstance(store, IsFilesystem):
-        named |= await store.irreplaceable(foreign)
-    return named
+    return found

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from reaper.errors import StoreError
 from reaper.kinds.catalog import IDLE, LOOSE
 from reaper.kinds.signs import NO_SIGNS
-from reaper.kinds.wholes import PREFIX_PARTS, is_software, wholes_in
+from reaper.kinds.wholes import wholes_in
 from reaper.layouts.template import Layout
 from reaper.layouts.walk import Step
 from reaper.model.runs import Place, Run
 from reaper.scanner.batches import BATCH_RUNS, Batches
 from reaper.scanner.describe import Describer
-from reaper.scanner.idle import Area, Candidate, Idle, own_places, sort_runs
+from reaper.scanner.idle import Area, Candidate, Idle, handed_over, sort_runs
 from reaper.scanner.loose import date_together, loose_places, tally_files
+from reaper.scanner.own_directories import own_directories
 from reaper.scanner.selection import Leftovers, Selection, Visit
 from reaper.scanner.sorting import Sorter
 from reaper.scanner.summary import ScanSummary
@@ -117,7 +118,8 @@ class Stream:
     ) -> dict[str, Area]:
         """Go back up through a batch. Give out the runs of each directory that has no candidate
         above it, and return the areas of the others."""
-        places, by_folder = await own_places(self.store, tops), {r.place.folder: r for r in runs}
+        places = await own_directories(self.store, handed_over(tops))
+        by_folder = {run.place.folder: run for run in runs}
         areas, final, waiting = {}, list[Run](), list(tops)
         for visit in waiting:  # which grows
             if (depth := visit.folder.count("/")) < self.layout.depth:
@@ -200,9 +202,7 @@ def _is_part(place: Place, tallies: Tallies) -> bool:
     for folder in folders_above(place.path)[1:]:
         name = place.path[len(folder) :].partition("/")[0]
         signs = tallies[folder].signs if folder in tallies else NO_SIGNS
-        if name in PREFIX_PARTS and not place.is_file and is_software(signs):
-            return True  # as after --prefix=/scratch/ana
         for whole in wholes_in(signs):
-            if whole.has_part(name) and not (whole.only_signs and place.is_file):
+            if whole.has_part(name) and not (whole.parts and place.is_file):
                 return True
     return False

@@ -18,7 +18,7 @@ from reaper.stores.base import Store
 from reaper.util.tasks import Once, each
 from reaper.util.urls import join
 
-_NO_PLACE_FOR_A_ROOT = [whole for whole in WHOLES if not (whole.is_project or whole.only_signs)]
+_NO_PLACE_FOR_A_ROOT = [whole for whole in WHOLES if not (whole.is_project or whole.parts)]
 
 
 class Wholes:
@@ -35,9 +35,9 @@ class Wholes:
         for folder, tally in above:
             for whole in wholes_in(tally.signs):
                 name = path[len(folder) :].partition("/")[0]
-                is_asked_for = whole.only_signs and self._layout.spells_key(folder.count("/"))
+                is_asked_for = whole.parts and self._layout.spells_key(folder.count("/"))
                 if whole.has_part(name) and not is_asked_for:
-                    files = [name + "/"] if whole.only_signs else whole.files(tally.signs)
+                    files = [name + "/"] if whole.parts else whole.files(tally.signs)
                     why = f'it is part of the {whole.title} "{folder or "."}"'
                     found.append(await self._keep(whole, why, [folder + f for f in files]))
         return found
@@ -49,7 +49,7 @@ class Wholes:
         store = view or self._protections.store
         pin = Pin(join(view.url, keys[0]) if view else keys[0], reason=why)
         found = await self._protections.signed(Protection("whole", pin), keys, view)
-        if found.user is not None and (whole.only_signs or not found.is_at_top):
+        if found.user is not None and (whole.parts or not found.is_at_top):
             return found._replace(is_at_top=False)
         if found.user is not None and _is_stray(store, found.user):
             return found._replace(kind="doubt")

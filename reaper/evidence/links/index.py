@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from reaper.layouts.template import Layout
-from reaper.model.contexts import names_its_context
 from reaper.model.links import Link
+from reaper.model.people import is_named_after, people_of_context
 from reaper.model.runs import Run
 from reaper.util.paths import folders_above
 
@@ -24,9 +24,10 @@ class LinkIndex:
         """Those that would break without the run, or without a context that goes with it."""
         links = self._at_depth(run.path.count("/") + 1).get(run.path, [])
         to_context = self._by_directory.get(run.place.context)
-        if to_context and self._layout.may_remove_context(run.place) and not names_its_context(run):
-            return links + to_context
-        return links
+        if not (to_context and self._layout.may_remove_context(run.place)):
+            return links
+        is_own = is_named_after(run.place.context, people_of_context(run))
+        return links if is_own else links + to_context
 
     def has_links_in(self, run: Run) -> bool:
         return run.place.folder in self._folders

@@ -79,7 +79,7 @@ class Finder:
                 and await self._is_parquet_set(folder, closed)
             ):
                 self._propose(folder, "", "a Kerchunk set")
-            elif not folder or all(w.is_project or w.only_signs for w in wholes_in(signs)):
+            elif not folder or all(w.is_project or w.parts for w in wholes_in(signs)):
                 await self._look_at_files(folder, sorted(names), closed)
                 return [inner for inner in folders if self._may_hold_sets(inner[:-1])]
         except StoreError as error:
@@ -144,7 +144,7 @@ class Finder:
 def _traceless_reads(store: Store) -> Callable[[int], bool]:
     """Says of a file's uid whether this process can read it and leave its access time alone."""
     mount = mount_at(store.url) if isinstance(store, IsFilesystem) else None
-    if mount and mount.kind.startswith("nfs"):
+    if mount and mount.is_nfs:
         return lambda uid: False  # the server notes each read, whatever the client asks for
     if not mount or mount.has_noatime:
         return lambda uid: True
