@@ -19,6 +19,7 @@ from reaper.model.names import may_hold_marker
 from reaper.model.runs import Run
 from reaper.stores.disk.cursor import ONLY_LOOKING
 from reaper.stores.disk.mounts import RootView, read_mounts
+from reaper.stores.disk.rights import capabilities
 from reaper.util.tasks import Latest
 from reaper.util.threads import each_that_answers, in_thread
 
@@ -62,9 +63,16 @@ class Processes(UsageWitness):
             count = f"{seen} of {survey.listed}" if survey.hidden else f"only its own {seen}"
             return "ok", (
                 f"this user sees the open files of {count} processes, and the others keep no run. "
-                "To see all, run as root, or with CAP_SYS_PTRACE and CAP_DAC_OVERRIDE"
+                + _how_to_see_all()
             )
         return "ok", f"this user sees the open files of all {survey.listed} processes"
+
+
+def _how_to_see_all() -> str:
+    held = capabilities() or set()
+    if not (lacking := [c for c in ("CAP_SYS_PTRACE", "CAP_DAC_OVERRIDE") if c not in held]):
+        return "It lacks no capability, so a container or a security module hides them"
+    return f"To see all, run {'as root, or ' if os.geteuid() else ''}with {' and '.join(lacking)}"
 
 
 class _Survey:

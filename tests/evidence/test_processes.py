@@ -259,3 +259,22 @@ def test_check_says_how_much_it_sees(disk):
         os.seteuid(0)
     assert status == "ok" and "CAP_SYS_PTRACE" in detail
     assert "sees the open files of" in asyncio.run(witness.check())[1]
+
+
+@pytest.mark.parametrize(
+    ("held", "advised"),
+    [
+        ({"CAP_DAC_OVERRIDE"}, ["CAP_SYS_PTRACE"]),
+        ({"CAP_DAC_OVERRIDE", "CAP_SYS_PTRACE"}, []),
+        (set(), ["CAP_SYS_PTRACE", "CAP_DAC_OVERRIDE"]),
+    ],
+)
+def test_check_advises_only_the_capabilities_that_are_lacking(disk, monkeypatch, held, advised):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr("reaper.evidence.processes._Survey._read_links", refuse)
+    monkeypatch.setattr("reaper.evidence.processes.capabilities", lambda: held)
+    _, detail = asyncio.run(Processes(Root(url=disk.url)).check())
+    assert "the others keep no run" in detail
+    assert [word for word in detail.split() if word.startswith("CAP_")] == advised

@@ -14,7 +14,7 @@ from reaper.stores.disk.calls import Calls
 from reaper.stores.disk.cursor import Cursor, Top, split
 from reaper.stores.disk.removal import move_aside
 
-_CAP_DAC_OVERRIDE, _CAP_FOWNER = 1 << 1, 1 << 3
+_CAPABILITY_BITS = {"CAP_DAC_OVERRIDE": 1, "CAP_FOWNER": 3, "CAP_SYS_PTRACE": 19}
 # On these a server decides, and it knows a user's ids but not a process's capabilities.
 _SERVED = ("nfs", "cifs", "smb", "9p", "fuse")
 
@@ -27,15 +27,16 @@ class Rights(NamedTuple):
 
 def rights_on(kind: str, uid: int) -> Rights:
     """On a filesystem of this kind. Older C libraries hide capabilities from `os.access`."""
-    if kind.startswith(_SERVED) or (bits := _capabilities()) is None:
+    if kind.startswith(_SERVED) or (held := capabilities()) is None:
         return Rights(uid, False, uid == 0)
-    return Rights(uid, bool(bits & _CAP_DAC_OVERRIDE), bool(bits & _CAP_FOWNER))
+    return Rights(uid, "CAP_DAC_OVERRIDE" in held, "CAP_FOWNER" in held)
 
 
-def _capabilities() -> int | None:
+def capabilities() -> set[str] | None:
+    """Those that this process has, of the ones that Reaper can use. None without /proc."""
     with suppress(OSError):
         if held := re.search(rb"CapEff:\s*(\w+)", Path("/proc/self/status").read_bytes()):
-            return int(held[1], 16)
+            return {name for name, bit in _CAPABILITY_BITS.items() if int(held[1], 16) >> bit & 1}
     return None
 
 
@@ -46,7 +47,7 @@ def is_locked_out(directory: os.stat_result, uid: int) -> bool:
     """
     if not directory.st_mode & stat.S_ISVTX or os.geteuid() in (uid, directory.st_uid):
         return False
-    return not (_capabilities() or 0) & _CAP_FOWNER
+    return "CAP_FOWNER" not in (capabilities() or ())
 
 
 def obstacles(top: Top, folders: Sequence[str], rights: Rights, calls: Calls) -> dict[str, str]:
