@@ -14,18 +14,17 @@ from reaper.config.schedule import parse_schedule, parse_timezone
 from reaper.config.settings import Config, Root
 from reaper.errors import StoreError
 from reaper.layouts.template import Layout
-from reaper.markers.pause import has_pause
 from reaper.model.names import MARKER_PREFIXES, NOTICES, PAUSE
 from reaper.scanner.scan import Scanner
+from reaper.scanner.surroundings import read_surroundings
 from reaper.stores.base import Store
 from reaper.stores.clock import TOLERATED_SKEW
 from reaper.stores.parts import CanRename, HasUploads, HasVersions
-from reaper.sweep.notes import FREE_VERSIONS
+from reaper.sweep.notes import FREE_VERSIONS, needless_retention
 from reaper.sweep.opening import RootCache, open_scanner, require_root
 from reaper.sweep.scope import Scope
 from reaper.trash.stores import trash_of
 from reaper.util.units import format_duration
-from reaper.util.urls import scheme_of
 
 
 def next_sweeps(root: Root, timezone: str) -> list[str]:
@@ -58,18 +57,20 @@ async def _check_listing(
     """Raises StoreError if no other check of the store could work."""
     audit = ReadOnlyLog(config.audit_log, config.audit_options)
     store = scanner.store
-    levels = [await store.level(prefix) for prefix in MARKER_PREFIXES]
+    for prefix in MARKER_PREFIXES:
+        await store.level(prefix)
     try:
         await require_root(root, scanner, cache, audit.mentions)
         if isinstance(store, HasUploads) and root.list_uploads:
             await store.uploads()
     except StoreError as error:
-        if not scheme_of(root.url):  # a probe would make the missing directory
+        if root.is_on_disk:  # a probe would make the missing directory
             raise
         checklist.add("list", "failed", str(error))
     else:
         checklist.add("list", "ok", "listed the root")
-    if any(has_pause(files.keys + folders) for files, folders in levels):
+    around = await read_surroundings(scanner.protections())
+    if any(found.kind == "pause" and found.user is None for found in around):
         checklist.add("pause", "warning", f"nothing is deleted until {PAUSE} is removed")
 
 
@@ -118,11 +119,12 @@ def _judge_clock(skew: float | None, checklist: Checklist) -> None:
 
 async def _check_retention(root: Root, store: HasVersions, checklist: Checklist) -> None:
     retention = await store.retention()
-    if retention.versioned and not (root.purge_versions or root.trash_for):
+    needless = needless_retention(retention, root)
+    if needless.versioned:
         detail = f"the bucket is versioned, so deleting frees no space. {FREE_VERSIONS}"
         checklist.add("retention", "warning", detail)
-    if retention.soft_delete_seconds and (retention.versioned or not root.trash_for):
-        period = format_duration(retention.soft_delete_seconds)
+    if needless.soft_delete_seconds:
+        period = format_duration(needless.soft_delete_seconds)
         detail = f"soft delete bills deleted objects for {period}. Turn it off for scratch data"
         checklist.add("retention", "warning", detail)
     if not checklist.has("warning", "retention"):

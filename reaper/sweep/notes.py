@@ -8,7 +8,7 @@ from reaper.model.names import PAUSE
 from reaper.model.reports import RootReport
 from reaper.model.totals import Totals
 from reaper.stores.base import Store
-from reaper.stores.parts import HasVersions
+from reaper.stores.parts import HasVersions, Retention
 from reaper.util.units import format_duration
 
 STARVED = "Runs that cannot be deleted used up max_per_sweep. With --yes, a sweep goes on."
@@ -18,22 +18,31 @@ FREE_VERSIONS = (
 )
 
 
+def needless_retention(retention: Retention, root: Root) -> Retention:
+    """What a bucket goes on billing after a delete, less what sweeps purge or use as the trash."""
+    soft_delete_is_trash = root.trash_for and not retention.versioned
+    return Retention(
+        versioned=retention.versioned and not (root.purge_versions or root.trash_for),
+        soft_delete_seconds=0 if soft_delete_is_trash else retention.soft_delete_seconds,
+    )
+
+
 async def retention_notes(store: Store, root: Root, totals: Totals) -> list[str]:
     """Whether deleting frees space at all."""
     deletes = totals.size("deleted").runs or totals.size("would_delete").runs
     if not deletes or not isinstance(store, HasVersions):
         return []
     try:
-        retention = await store.retention()
+        needless = needless_retention(await store.retention(), root)
     except StoreError as error:
         return [f"Cannot tell whether the bucket keeps versions: {error}"]
     notes = []
-    if retention.versioned and not (root.purge_versions or root.trash_for):
+    if needless.versioned:
         notes.append(
             f"The bucket is versioned, so no space was freed by deleting. {FREE_VERSIONS}."
         )
-    if retention.soft_delete_seconds:
-        period = format_duration(retention.soft_delete_seconds)
+    if needless.soft_delete_seconds:
+        period = format_duration(needless.soft_delete_seconds)
         notes.append(f"Soft delete bills deleted objects for another {period}.")
     return notes
 

@@ -40,14 +40,11 @@ class RootSweep:
     def __init__(
         self, sweep: Sweep, assessment: Assessment, results: Results, cache: Cache
     ) -> None:
-        self._sweep, self._assessment, self._results, self._cache = (
-            sweep,
-            assessment,
-            results,
-            cache,
-        )
+        self._sweep, self._assessment, self._results = sweep, assessment, results
+        self._cache = cache
         self.scanner, self._root, self._report = assessment.scanner, results.root, results.report
         self._scope, self._hooks, self._records = sweep.scope, sweep.hooks, assessment.records
+        self._deleting_root = skipping_trash(self._root) if self._scope.emergency else self._root
         self._report.now = assessment.now
         self._doomed: Pile[Verdict] | None = None  # after `scan_ahead`
         self._refundable: list[Run] = []
@@ -94,8 +91,8 @@ class RootSweep:
                 if self._records.trash and not (self._scope.filters or stop.is_set()):
                     folders = self._assessment.summary.trash
                     await self._records.trash.look_for_strays(folders, mend=deletes)
-                totals = self._report.totals
-                self._report.notes += await retention_notes(self.scanner.store, self._root, totals)
+                store, totals = self.scanner.store, self._report.totals
+                self._report.notes += await retention_notes(store, self._deleting_root, totals)
         finally:
             if deletes and stop.is_set():
                 await to_its_end(self._warnings.save(), SAVE_SECONDS)
@@ -121,7 +118,7 @@ class RootSweep:
     async def _delete(self) -> None:
         audit, trash = self._sweep.audit, self._records.trash
         shared = DeletionContext(
-            skipping_trash(self._root) if self._scope.emergency else self._root,
+            self._deleting_root,
             self.scanner,
             audit,
             self._hooks.advance,

@@ -57,6 +57,12 @@ def test_text_gives_the_next_sweeps_in_the_configured_zone(disk, cli, write_conf
     assert (result.code, result.out.splitlines()[-1]) == (0, "0 failed, 1 warning.")
 
 
+def test_a_pause_above_the_root_is_named(disk, cli, write_config, tmp_path):
+    (disk.path.parent / ".reaper-pause").touch()
+    result = cli("check", "--config", write_config(tmp_path / "r.toml", {"roots": [table(disk)]}))
+    assert "nothing is deleted until .reaper-pause is removed" in result.out
+
+
 def test_wrong_call_or_configuration_is_status_2(disk, cli, write_config, tmp_path):
     for root, flags, said in [
         ({"url": disk.url}, [], "there is no rule"),

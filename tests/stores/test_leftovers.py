@@ -148,6 +148,13 @@ def test_soft_delete_is_mentioned(fakegcs):
     assert sweep_site(fakegcs).notes == ["Soft delete bills deleted objects for another 7d."]
 
 
+def test_soft_delete_that_is_the_trash_is_not_mentioned(fakegcs):
+    fakegcs.server.set(soft_delete_seconds=7 * DAY)
+    fakegcs.put_many(run_files("a/run"))
+    notes = sweep_site(fakegcs, trash_for="7d", dry_run=True).notes
+    assert notes == ["1 run would go to the trash first, for 7d."]
+
+
 def test_gcs_retries_only_the_busy_items_of_a_batch(fakegcs):
     fakegcs.put_many(run_files("a/run", chunks=250))
     fakegcs.server.set(busy_delete_every=7)
