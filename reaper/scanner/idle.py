@@ -6,7 +6,6 @@ run young, but does not take it apart: `touch RUN` and a restore must keep all t
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from copy import copy
 from dataclasses import dataclass, field
 
 from reaper.config.settings import Root
@@ -29,7 +28,7 @@ from reaper.util.users import name_of_uid
 class Candidate:
     """A directory that is a run, unless one above it is or keeps it."""
 
-    place: Place
+    folder: str
     tally: Tally
     rule: Rule
     unused_since: float  # what made it a candidate
@@ -58,12 +57,30 @@ class Idle:
 
     def __init__(self, root: Root, layout: Layout, now: float, as_of: float | None) -> None:
         self._root, self._layout, self._now, self._then = root, layout, now, as_of or now
-        times = [time for rule in root.rules for time in self._cutoffs(rule) if time is not None]
+        self._cutoffs = {id(rule): self._cutoffs_of(rule) for rule in root.rules}
+        times = [time for both in self._cutoffs.values() for time in both if time is not None]
         self.recent = max(times, default=0.0)  # use since then is recent under every rule
         self._long_ago = min(times, default=0.0)
         self._busy: set[str] = set()  # folders that are known to be no runs
+        self._goes_by_names = any(r.match.context_id or r.match.compute_id for r in root.rules)
+        self._rules: dict[tuple[object, ...], Rule | None] = {}  # by uid and the layout's fields
 
-    def _cutoffs(self, rule: Rule) -> tuple[float | None, float | None]:
+    def place(self, folder: str) -> Place:
+        place = self._layout.place(folder.split("/")[:-1])
+        assert place
+        place.kind = IDLE
+        return place
+
+    def _rule_for(self, folder: str, uid: int | None) -> Rule | None:
+        """Unless a rule goes by a run's name, all of a user's directories have the same one."""
+        key = (uid, *folder.split("/", self._layout.depth - 1)[:-1])
+        if self._goes_by_names or key not in self._rules:
+            owner, source = None if uid is None else name_of_uid(uid), self._root.owner_from
+            sketch = Run(self.place(folder), 0, directory_owner=owner, owner_from=source)
+            self._rules[key] = self._root.rule_for(sketch, "unknown")
+        return self._rules[key]
+
+    def _cutoffs_of(self, rule: Rule) -> tuple[float | None, float | None]:
         """Since when a directory must be unused to be a run: for the rule, and for a budget."""
         age = None if rule.lifetime is None else rule.lifetime - (self._root.warn_before or 0)
         evict_after = rule.evict_after if self._root.budgets else None
@@ -80,7 +97,7 @@ class Idle:
         folder, step, tally, _ = visit
         if step is None:
             return later.get(folder) or Area()
-        area = Area(copy(tally), tally.newest_file, tally.newest_read, tally.by_uid)
+        area = Area(tally.copy(), tally.newest_file, tally.newest_read, tally.by_uid)
         area.has_files = tally.data_objects > 0
         is_claimed = (run := runs.get(folder)) and run.kind in self._root.kinds
         if run:
@@ -109,22 +126,17 @@ class Idle:
 
     def _settle(self, area: Area, visit: Visit) -> None:
         """Make the directory a candidate, or decide which of those in it remain."""
-        used, names = max(area.written, area.read), visit.folder.split("/")[:-1]
+        used, folder = max(area.written, area.read), visit.folder
         if not area.idle and (area.total is None or used > self.recent):
             return
-        place = self._layout.place(names)
-        assert place
-        place.kind, uid = IDLE, visit.tally.uid
-        owner = None if uid is None else name_of_uid(uid)
-        sketch = Run(place, used, directory_owner=owner, owner_from=self._root.owner_from)
-        rule = self._root.rule_for(sketch, "unknown")
-        if rule and (candidate := self._candidate(area, place, rule, used)):
+        rule = self._rule_for(folder, visit.tally.uid)
+        if rule and (candidate := self._candidate(area, folder, rule, used)):
             area.idle = [candidate]
             area.idle_wholes = [candidate] if stands_alone(visit.tally.signs) else area.idle_wholes
             return
         if rule and (area.has_files or rule.keep):
             area.total = None  # what stays by its own rule does not go with a directory above
-        if names[-1].startswith(".") or is_software(visit.tally.signs):
+        if folder.split("/")[-2].startswith(".") or is_software(visit.tally.signs):
             area.idle = list(area.idle_wholes)
         else:
             area.idle = list(_unless_only_read(area))
@@ -137,14 +149,14 @@ class Idle:
         rules = self._root.rules
         if rule.keep or rule is inner.rule or rules.index(inner.rule) < rules.index(rule):
             return rule.keep
-        cutoff = self._cutoffs(rule)[inner.is_for_budget]
+        cutoff = self._cutoffs[id(rule)][inner.is_for_budget]
         used = max(inner.tally.newest_file, inner.tally.newest_read)
         return bool(rule.keep_last) or cutoff is None or used > cutoff
 
-    def _candidate(self, area: Area, place: Place, rule: Rule, used: float) -> Candidate | None:
+    def _candidate(self, area: Area, folder: str, rule: Rule, used: float) -> Candidate | None:
         if not (area.total and area.has_files):
             return None
-        for_rule, for_budget = (self._long_ago, None) if rule.keep else self._cutoffs(rule)
+        for_rule, for_budget = (self._long_ago, None) if rule.keep else self._cutoffs[id(rule)]
         is_for_budget = for_rule is None or used > for_rule
         if (cutoff := for_budget if is_for_budget else for_rule) is None or used > cutoff:
             return None
@@ -156,7 +168,7 @@ class Idle:
             fits = all(
                 c.rule is rule or (c.due <= due and not c.rule.keep_last) for c in area.idle
             ) and all(self._goes_by(run, due) for run in area.runs)
-        found = Candidate(place, area.total, rule, cutoff, due, is_for_budget, area.unclaimed)
+        found = Candidate(folder, area.total, rule, cutoff, due, is_for_budget, area.unclaimed)
         return found if fits else None
 
     def _goes_by(self, run: Run, time: float) -> bool:
@@ -195,10 +207,10 @@ def _add(area: Area, inner: Area, name: str) -> None:
 
 def _unless_only_read(area: Area) -> Iterator[Candidate]:
     """A directory that is young only because old files in it are read is in use as one thing."""
-    parts = {c.place.folder for c in area.idle if area.written <= c.unused_since < area.read}
-    yield from (c for c in area.idle if c.place.folder not in parts)
+    parts = {c.folder for c in area.idle if area.written <= c.unused_since < area.read}
+    yield from (c for c in area.idle if c.folder not in parts)
     for whole in area.idle_wholes if parts else ():
-        if not parts.isdisjoint(folders_above(whole.place.folder)):
+        if not parts.isdisjoint(folders_above(whole.folder)):
             yield whole
 
 
@@ -208,7 +220,7 @@ def _has_manifest(tally: Tally) -> bool:
 
 def sort_runs(runs: list[Run], idle: list[Candidate]) -> tuple[list[Run], dict[str, list[Run]]]:
     """The runs that lie in no candidate, and those in each."""
-    inner: dict[str, list[Run]] = {candidate.place.folder: [] for candidate in idle}
+    inner: dict[str, list[Run]] = {candidate.folder: [] for candidate in idle}
     free: list[Run] = []
     for run in runs:
         around = (inner[folder] for folder in folders_above(run.place.folder) if folder in inner)
@@ -216,10 +228,14 @@ def sort_runs(runs: list[Run], idle: list[Candidate]) -> tuple[list[Run], dict[s
     return free, inner
 
 
-def handed_over(visits: Iterable[Visit]) -> dict[str, People]:
-    """The directories that belong to someone else than the one around them, with their owners."""
+def handed_over(visits: Iterable[Visit], outer: Mapping[str, Tally], top: int) -> dict[str, People]:
+    """The directories that belong to someone else than the one around them, with their owners.
+    Those down to the depth `top` count as such. `outer` has the tallies of those above the visits."""
     found: dict[str, People] = {}
-    waiting: list[tuple[Visit, int | None]] = [(visit, None) for visit in visits]
+    waiting: list[tuple[Visit, int | None]] = []
+    for visit in visits:
+        around = outer.get(folders_above(visit.folder[:-1])[-1])
+        waiting.append((visit, around.uid if around and visit.folder.count("/") > top else None))
     for (folder, step, tally, inside), outer_uid in waiting:  # which grows
         if tally.uid is not None and tally.uid != outer_uid and step in (Step.ENTER, Step.WHOLE):
             found[folder] = [name_of_uid(tally.uid)]

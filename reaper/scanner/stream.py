@@ -118,7 +118,7 @@ class Stream:
     ) -> dict[str, Area]:
         """Go back up through a batch. Give out the runs of each directory that has no candidate
         above it, and return the areas of the others."""
-        places = await own_directories(self.store, handed_over(tops))
+        places = await own_directories(self.store, handed_over(tops, tallies, self.layout.depth))
         by_folder = {run.place.folder: run for run in runs}
         areas, final, waiting = {}, list[Run](), list(tops)
         for visit in waiting:  # which grows
@@ -129,13 +129,13 @@ class Stream:
             self._charge(visit, by_folder)
             for candidate in (*area.idle, *area.idle_wholes):
                 if candidate.above is None:
-                    above = folders_above(candidate.place.path)
+                    above = folders_above(candidate.folder[:-1])
                     candidate.above = {f: tallies[f] for f in above if f in tallies}
             if depth > self.layout.depth:
                 areas[visit.folder] = area
                 final += idle.free_runs(visit.folder, area)
             else:
-                final += await self._runs_of(area)
+                final += await self._runs_of(idle, area)
         for some in in_parts(final, BATCH_RUNS):
             await self._give(some)
         return areas
@@ -150,9 +150,9 @@ class Stream:
                 unclaimed.charge(tally.by_uid)
             waiting += inside
 
-    async def _runs_of(self, area: Area) -> list[Run]:
+    async def _runs_of(self, idle: Idle, area: Area) -> list[Run]:
         async def describe(candidate: Candidate) -> list[Run]:
-            place, above = candidate.place, candidate.above or {}
+            place, above = idle.place(candidate.folder), candidate.above or {}
             place.inner = tuple(run.place for run in inner[place.folder])
             run = await self.describer.describe(place, candidate.tally, above)
             if not await _untracked(self.describer, [run], above):
@@ -161,9 +161,9 @@ class Stream:
                 self.summary.unclaimed.charge(candidate.unclaimed, -1)
             return [run]
 
-        idle = [c for c in area.idle if not _is_part(c.place, c.above or {})]
-        free, inner = sort_runs(area.runs, idle)
-        return free + [run for runs in await each(describe, idle, 32) for run in runs]
+        found = [c for c in area.idle if not _is_part(idle.place(c.folder), c.above or {})]
+        free, inner = sort_runs(area.runs, found)
+        return free + [run for runs in await each(describe, found, 32) for run in runs]
 
     async def take_loose(self, describer: Describer, met: Leftovers, tallies: Tallies) -> None:
         """Give out the loose files of the directories that were met."""

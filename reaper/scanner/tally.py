@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 
 from reaper.kinds.signs import NO_SIGNS, SignReader, Signs
 from reaper.model.names import (
@@ -178,8 +179,15 @@ class Tally:
         self.policy = self.policy or other.policy
         self.partial |= other.partial
 
+    def copy(self) -> "Tally":
+        """Several times as fast as `copy.copy`, which shows in a scan of many directories."""
+        return Tally(*_values_of(self))
+
     def marker(self, key: str) -> Entry | None:
         return next((entry for entry in self.markers if entry.key == key), None)
+
+
+_values_of = attrgetter(*(one.name for one in fields(Tally)))
 
 
 def add_by_uid(some: ByUid, more: ByUid) -> ByUid:
