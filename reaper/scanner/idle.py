@@ -230,7 +230,7 @@ def sort_runs(runs: list[Run], idle: list[Candidate]) -> tuple[list[Run], dict[s
 
 def handed_over(visits: Iterable[Visit], outer: Mapping[str, Tally], top: int) -> dict[str, People]:
     """The directories that belong to someone else than the one around them, with their owners.
-    Those down to the depth `top` count as such. `outer` has the tallies of those above the visits."""
+    Those down to the depth `top` count as such. `outer` has the tallies above the visits."""
     found: dict[str, People] = {}
     waiting: list[tuple[Visit, int | None]] = []
     for visit in visits:
