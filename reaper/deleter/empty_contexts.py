@@ -6,7 +6,7 @@ from functools import partial
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.erase import prune
-from reaper.errors import NotAFile, StoreError
+from reaper.errors import NotAFile
 from reaper.markers.pin import read_pin
 from reaper.model.names import PIN, is_pin
 from reaper.model.people import people_of_context
@@ -58,8 +58,7 @@ async def _remove_if_empty(
     pins = await each(partial(_pin_at, store), keys, 32)
     held = {folders_above(pin.key)[-1] for pin in pins if pin.is_active(store.clock.now())}
     empty = [folder for folder in probe.spent if folder not in held]
-    if failed := await store.delete_all([key for f in empty for key in probe.spent[f]], guard):
-        raise StoreError(next(iter(failed.values())))
+    await store.remove_all([key for f in empty for key in probe.spent[f]], guard)
     # A context may be out of a sweeper's reach, as under a sticky root, and holds no space.
     stuck = await prune(store, empty, guard)
     if purge and isinstance(store, HasVersions):
@@ -81,8 +80,7 @@ async def _remove_folder_markers(store: Store, paths: Sequence[str], guard: Guar
         return [row.key for row in rows if row.key == key and row.size == 0]
 
     found = await each(find, [path + FOLDER_MARKER for path in paths], 32)
-    if failed := await store.delete_all([key for keys in found for key in keys], guard):
-        raise StoreError(next(iter(failed.values())))
+    await store.remove_all([key for keys in found for key in keys], guard)
 
 
 class _Probe:

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from reaper.errors import StoreError
 from reaper.markers.notice import Notice, read_notice
 from reaper.model.names import NOTICES
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
 from reaper.stores.spare import spare_files, spare_stores
-from reaper.util.urls import join
 
 
 async def list_notices(store: Store) -> tuple[list[Entry], list[Entry]]:
@@ -36,5 +34,4 @@ async def read_own_notice(store: Store, key: str) -> Notice | None:
 async def remove_notices(store: Store, keys: Sequence[str]) -> None:
     """Raises StoreError."""
     for home in [store, *spare_stores(store)]:
-        for key, why in (await home.delete_all(keys, lambda: None)).items():
-            raise StoreError(f"cannot delete {join(home.url, key)}: {why}")
+        await home.remove_all(keys)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.links import unless_linked_now
-from reaper.errors import Doubt, StoreError
+from reaper.errors import Doubt
 from reaper.model.names import TRASHED
 from reaper.model.runs import Place, Run
 from reaper.policy.trash import sibling
@@ -25,8 +25,7 @@ async def remove_siblings(shared: DeletionContext, gone: Sequence[Run], guard: G
     files = await scanner.rescan([Place(key, is_file=True) for key in last], uploads=False)
     verdicts = [sibling(file, last[file.path], shared.root, store.clock.now()) for file in files]
     going = [v.run.path for v in await unless_linked_now(scanner, verdicts) if v.deletes]
-    if failed := await store.delete_all(going, guard):
-        raise StoreError(next(iter(failed.values())))
+    await store.remove_all(going, guard)
 
 
 async def _has_namesake(store: Store, path: str) -> bool:

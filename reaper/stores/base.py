@@ -7,9 +7,10 @@ as "empty" or "absent".
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Self, TypeVar
 
 from reaper.errors import Denied, StoreError
 from reaper.stores.clock import Clock
@@ -17,8 +18,10 @@ from reaper.stores.entries import Entries, Listing, Sink
 from reaper.stores.limiter import RequestLimiter, Transient
 from reaper.stores.owners import Owners
 from reaper.util.paths import folders_above
-from reaper.util.tasks import each
+from reaper.util.tasks import each, in_parts
 from reaper.util.urls import join
+
+T = TypeVar("T")
 
 # Called just before each attempt at a destructive request. It raises to forbid the attempt.
 Guard = Callable[[], None]
@@ -198,17 +201,25 @@ class Store(ABC):
 
     async def delete_all(self, keys: Sequence[str], guard: Guard) -> dict[str, str]:
         """`delete` for any number of keys."""
-        size = self.batch_size
-        batches = (keys[start : start + size] for start in range(0, len(keys), size))
-        failures = await each(
-            lambda batch: self.delete(batch, guard), batches, self.limiter.at_once
-        )
-        return {key: why for failed in failures for key, why in failed.items()}
+        batches = in_parts(keys, self.batch_size)
+        return await failures_of(partial(self.delete, guard=guard), batches, self.limiter.at_once)
 
     async def remove(self, key: str) -> None:
         """Delete one key, or raise."""
-        if failed := await self.delete([key]):
-            raise StoreError(f"cannot delete {join(self.url, key)}: {failed[key]}")
+        await self.remove_all([key])
+
+    async def remove_all(self, keys: Sequence[str], guard: Guard = lambda: None) -> None:
+        """Try every key, and then raise if any may remain."""
+        for key, why in (await self.delete_all(keys, guard)).items():
+            raise StoreError(f"cannot delete {join(self.url, key)}: {why}")
+
+
+async def failures_of(
+    work: Callable[[T], Awaitable[dict[str, str]]], batches: Iterable[T], at_once: int
+) -> dict[str, str]:
+    """`work` on every batch. It says why for each key that failed, and this gives them all."""
+    failures = await each(work, batches, at_once)
+    return {key: why for failed in failures for key, why in failed.items()}
 
 
 def escaping(keys: Sequence[str]) -> list[str]:

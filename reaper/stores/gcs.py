@@ -4,7 +4,7 @@ import json
 import math
 import re
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -170,6 +170,9 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
         )
         return _batch_failures(reply.decode(errors="replace"), len(targets))
 
+    async def _destroy_all(self, targets: Iterable[str], guard: Guard) -> None:
+        await each(partial(self._destroy, guard=guard), in_parts(targets, self.batch_size), 10)
+
     async def _destroy(self, targets: Sequence[str], guard: Guard) -> None:
         async def attempt() -> None:
             guard()
@@ -194,9 +197,7 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
                 for item in items
                 if item.get("timeDeleted") and item["name"].startswith(self.prefix + prefix)
             ]
-            size = self.batch_size
-            batches = [old[start : start + size] for start in range(0, len(old), size)]
-            await each(partial(self._destroy, guard=guard), batches, 10)
+            await self._destroy_all(old, guard)
 
     async def undelete_terms(self) -> UndeleteTerms:
         self._description = None  # it may have changed
@@ -257,7 +258,7 @@ class GCSStore(BucketStore, HasFolders, CanUndelete):
 
     async def discard(self, versions: Sequence[Version], guard: Guard) -> None:
         old = (self._object(v.entry.key, generation=v.id) for v in versions if not v.is_soft)
-        await each(partial(self._destroy, guard=guard), in_parts(old, self.batch_size), 10)
+        await self._destroy_all(old, guard)
 
     async def prune(self, folders: Sequence[str], guard: Guard) -> dict[str, str]:
         """With a hierarchical namespace, folders outlive their objects."""

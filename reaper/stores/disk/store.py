@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from reaper.errors import Denied, NoRoom, NotAFile, StoreError
 from reaper.model.names import OWN_FOLDERS
 from reaper.model.space import Disk
-from reaper.stores.base import Guard, StoreSettings
+from reaper.stores.base import Guard, StoreSettings, failures_of
 from reaper.stores.disk import listing, presence, removal, rights, times, writing
 from reaper.stores.disk.calls import LOCAL, Calls, fstat_afresh, lstat_afresh
 from reaper.stores.disk.cursor import ONLY_LOOKING, Cursor, Top, split
@@ -29,7 +29,7 @@ from reaper.stores.limiter import RequestLimiter
 from reaper.stores.owners import Owners
 from reaper.stores.parts import CanRename, IsFilesystem
 from reaper.util.spare import is_full
-from reaper.util.tasks import each, in_parts
+from reaper.util.tasks import in_parts
 from reaper.util.urls import canonical
 
 T = TypeVar("T")
@@ -232,10 +232,10 @@ class DiskStore(CanRename, IsFilesystem):
 
         async def in_turn(some: list[str]) -> dict[str, str]:
             async with self._turns.setdefault(split(some[0])[0], asyncio.Lock()):
-                return await _in_parts(partial(delete, guard=guard), some, self._budget, 1)
+                parts = in_parts(some, self._budget)
+                return await failures_of(partial(delete, guard=guard), parts, 1)
 
-        failures = await each(in_turn, _by_folder(keys), self.limiter.at_once)
-        return {key: why for failed in failures for key, why in failed.items()}
+        return await failures_of(in_turn, _by_folder(keys), self.limiter.at_once)
 
     async def _delete(self, keys: Sequence[str]) -> dict[str, StoreError]:
         try:
@@ -250,7 +250,7 @@ class DiskStore(CanRename, IsFilesystem):
             work = partial(removal.rename, self._top, pairs, self._distrusts_users)
             return await self._in_thread("rename", work, guard)
 
-        return await _in_parts(some, list(folders.items()), min(self._budget, 200), AT_ONCE)
+        return await failures_of(some, in_parts(folders.items(), min(self._budget, 200)), AT_ONCE)
 
     async def files(self, keys: Sequence[str]) -> Entries:
         self.limiter.charge(len(keys))
@@ -308,7 +308,7 @@ class DiskStore(CanRename, IsFilesystem):
     ) -> dict[str, str]:
         at_once = self.limiter.at_once
         size = min(self._budget, len(folders) // max(16, at_once) + 1)
-        return await _in_parts(work, folders, size, at_once)
+        return await failures_of(work, in_parts(folders, size), at_once)
 
     def disk_usage(self) -> Disk:
         try:
@@ -324,16 +324,6 @@ class DiskStore(CanRename, IsFilesystem):
 def _failure(what: str, error: OSError) -> StoreError:
     kind = Denied if isinstance(error, PermissionError) else StoreError
     return (NoRoom if is_full(error) else kind)(f"cannot {what}: {error.strerror}")
-
-
-async def _in_parts(
-    work: Callable[[list[T]], Awaitable[dict[str, str]]],
-    items: Sequence[T],
-    size: int,
-    at_once: int,
-) -> dict[str, str]:
-    failures = await each(work, in_parts(items, size), at_once)
-    return {key: why for failed in failures for key, why in failed.items()}
 
 
 def _by_folder(keys: Sequence[str]) -> Iterator[list[str]]:
