@@ -7,6 +7,7 @@ from reaper.errors import StoreError
 from reaper.model.names import RESERVED
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries
+from reaper.stores.objects import walk_objects
 
 
 @dataclass(frozen=True)
@@ -17,24 +18,17 @@ class Usage:
 
 async def measure(store: Store, folders: Sequence[str]) -> Usage:
     """What is in these folders now, without Reaper's own files."""
-    count = _Count()
+    objects = total = 0
+
+    def count(entries: Entries) -> None:
+        nonlocal objects, total
+        for key, size in zip(entries.keys, entries.sizes, strict=True):
+            if (name := key.rpartition("/")[2]) and not name.startswith(RESERVED):
+                objects, total = objects + 1, total + size
+
     if folders and await store.exists():
-        await store.walk(sorted(folders), count)
-    return Usage(count.objects, count.bytes)
-
-
-class _Count:
-    objects = bytes = 0
-
-    def add(self, entries: Entries) -> None:
-        if entries.kind == "object":
-            for key, size in zip(entries.keys, entries.sizes, strict=True):
-                if (name := key.rpartition("/")[2]) and not name.startswith(RESERVED):
-                    self.objects += 1
-                    self.bytes += size
-
-    async def wants(self, folder: str) -> bool:
-        return True
-
-    def fail(self, prefix: str, problem: str) -> None:
-        raise StoreError(f"cannot measure the run: {problem}")
+        try:
+            await walk_objects(store, count, sorted(folders))
+        except StoreError as error:
+            raise StoreError(f"cannot measure the run: {error}") from None
+    return Usage(objects, total)

@@ -6,15 +6,13 @@ run at the same time as a sweep. Then it checks that every object is still there
 
 import json
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
-from reaper.errors import Doubt, RestoreError
+from reaper.errors import RestoreError
 from reaper.markers.documents import MAX_MARKER_BYTES, parse_object
 from reaper.markers.notice import current_notices
 from reaper.model.names import RESTORED, RESTORING, is_claim, may_hold_marker
 from reaper.stores.base import Store
-from reaper.stores.entries import Entries
 from reaper.trash.records import TrashedRun
 from reaper.util.units import format_time, plural
 from reaper.util.users import user_name
@@ -69,25 +67,3 @@ async def is_stamped(home: Store, run: TrashedRun) -> bool:
 async def restoring_pins(home: Store) -> list[str]:
     """Of restores that are under way, or were cut off."""
     return (await home.level(RESTORING)).files.keys
-
-
-async def walk_objects(store: Store, take: Callable[[Entries], None]) -> None:
-    """Raises Doubt."""
-    await store.walk([""], sink := _Objects(take))
-    if sink.problems:
-        raise Doubt(sink.problems[0])
-
-
-class _Objects:
-    def __init__(self, take: Callable[[Entries], None]) -> None:
-        self._take, self.problems = take, list[str]()
-
-    def add(self, entries: Entries) -> None:
-        if entries.kind == "object":
-            self._take(entries)
-
-    async def wants(self, folder: str) -> bool:
-        return True
-
-    def fail(self, prefix: str, problem: str) -> None:
-        self.problems.append(problem)

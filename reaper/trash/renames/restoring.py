@@ -9,6 +9,7 @@ from reaper.deleter.erase import prune
 from reaper.errors import Denied, NoRoom, NotAFile, RestoreError
 from reaper.model.names import RESTORED
 from reaper.stores.base import Store
+from reaper.stores.objects import walk_objects
 from reaper.stores.parts import CanRename, IsFilesystem
 from reaper.trash.records import TrashedRun
 from reaper.trash.renames.names import hidden
@@ -20,7 +21,6 @@ from reaper.trash.restore_steps import (
     require_all,
     require_no_notice,
     stamp,
-    walk_objects,
 )
 from reaper.util.users import name_of_uid
 

@@ -13,6 +13,7 @@ from reaper.model.names import MANIFEST, PIN, RESTORED, RESTORING
 from reaper.model.runs import Pin
 from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entries, Entry
+from reaper.stores.objects import walk_objects
 from reaper.stores.parts import CanUndelete, Version
 from reaper.trash.records import AT_ONCE, TrashedRun, digest
 from reaper.trash.restore_steps import (
@@ -23,7 +24,6 @@ from reaper.trash.restore_steps import (
     require_no_notice,
     restoring_pins,
     stamp,
-    walk_objects,
 )
 from reaper.trash.versions.histories import History, histories, is_same
 from reaper.trash.versions.inventory import restored_key
