@@ -13,7 +13,7 @@ from reaper.errors import ConfigError, ReaperError
 from reaper.layouts.shards import Shard
 from reaper.metrics.collector import LAST_SUCCESS, Metrics
 from reaper.model.reports import Report
-from reaper.util.files import read_text
+from reaper.util.files import read_text, replace_file
 
 
 class Textfile:
@@ -50,11 +50,7 @@ class Textfile:
             self._metrics.record(root)
         try:
             # Not write_to_textfile: under a service's umask the collector could not read that.
-            with tempfile.TemporaryDirectory(dir=self._path.parent, prefix=".reaper-") as folder:
-                draft = Path(folder, "draft")
-                draft.write_bytes(generate_latest(self._metrics.registry))
-                draft.chmod(0o644)
-                draft.replace(self._path)
+            replace_file(self._path, generate_latest(self._metrics.registry), mode=0o644)
         except OSError as error:
             raise ReaperError(self._cannot_write(error)) from None
 

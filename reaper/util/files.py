@@ -60,15 +60,25 @@ def check_output(path: str, inputs: Iterable[str | None] = ()) -> None:
 
 def write_output(path: str, text: str) -> None:
     """Replace the file whole or not at all. Raises ConfigError."""
-    target = _real(path)
-    draft = os.path.join(os.path.dirname(target), f".reaper-draft.{uuid.uuid4().hex}")
     try:
-        with open(path if _is_stream(path) else draft, "w", encoding="utf-8") as file:
-            file.write(text)
-        if not _is_stream(path):
-            os.replace(draft, target)
+        if _is_stream(path):
+            with open(path, "w", encoding="utf-8") as stream:
+                stream.write(text)
+        else:
+            replace_file(_real(path), text.encode())
     except OSError as error:
         raise ConfigError(f"cannot write {path}: {error.strerror}. Name another file") from None
+
+
+def replace_file(path: str | os.PathLike[str], data: bytes, mode: int | None = None) -> None:
+    """In one step. Without a `mode`, the umask decides. Raises OSError."""
+    draft = os.path.join(os.path.dirname(path), f".reaper-draft.{uuid.uuid4().hex}")
+    try:
+        with open(draft, "xb") as file:
+            file.write(data)
+            if mode is not None:
+                os.fchmod(file.fileno(), mode)
+        os.replace(draft, path)
     finally:
         with suppress(OSError):
             os.unlink(draft)
