@@ -13,7 +13,6 @@ from contextlib import suppress
 from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.deleter.recovery import is_leased
 from reaper.errors import Doubt
-from reaper.layouts.shards import Shard
 from reaper.markers.notice import Notice
 from reaper.model.names import TEMPORARY
 from reaper.stores.base import Store
@@ -24,9 +23,10 @@ PATIENCE = 30.0  # seconds, for another sweep to go ahead or to give way
 
 
 class Rivals:
-    def __init__(self, store: Store, sweep_id: str, shard: Shard | None) -> None:
+    def __init__(self, store: Store, sweep_id: str, shard: str) -> None:
+        """`shard` is its name, or empty if the root is swept whole."""
         self._store, self._sweep_id = store, sweep_id
-        self._shard = f"-shard{shard.index}of{shard.count}" if shard else ""
+        self._shard = shard and "-" + shard
         self._numbers = itertools.count()
         self._read: dict[Entry, Notice | None] = {}
 

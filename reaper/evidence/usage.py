@@ -30,9 +30,6 @@ class UsageWitness(Witness[Usage]):
         """The root's absolute path, ending in a slash."""
         return self.root.location.rstrip("/") + "/"
 
-    def concerns(self, run: Run) -> bool:
-        return self.root.is_on_disk
-
     def testify(self, seen: Usage, run: Run) -> Run:
         sentence = seen.get(run.place.folder)
         if run.kind == IDLE:  # nothing else says that it is no input of what works above it

@@ -25,7 +25,7 @@ def find_program(name: str) -> str:
     raise ConfigError(f'the command "{name}" was not found. Check its name and PATH')
 
 
-def run_command(program: str, arguments: list[str], variables: Mapping[str, str]) -> int:
+def run_program(program: str, arguments: list[str], variables: Mapping[str, str]) -> int:
     """The child's exit status, or minus the signal that killed it.
 
     The handlers stay, so that a second signal cannot end this process before the run's end is

@@ -86,7 +86,7 @@ class _Emptier:
 
         async with open_scanner(root, RootCache(root), Scope()) as scanner:
             report.now = (store := scanner.store).clock.now()
-            rivals = Rivals(store, self._audit.sweep_id, None)
+            rivals = Rivals(store, self._audit.sweep_id, "")
             shared = DeletionContext(
                 root,
                 scanner,

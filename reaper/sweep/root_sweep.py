@@ -66,8 +66,7 @@ class RootSweep:
         doomed = self._doomed = Pile(lambda verdict: verdict.run.place.folder)
 
         async def add(verdicts: list[Verdict]) -> None:
-            for verdict in verdicts:
-                doomed.add(verdict)
+            doomed.extend(verdicts)
 
         if (emergency := self._assessment.emergency) and self._records.trash:
             with self._results.catching():
@@ -124,7 +123,7 @@ class RootSweep:
             self._hooks.advance,
             self._results.add,
             self._report.problems,
-            Rivals(self.scanner.store, audit.sweep_id, self._scope.shard),
+            Rivals(self.scanner.store, audit.sweep_id, self._scope.shard_name),
             trash_of(self.scanner.store),
         )
         async with (

@@ -24,7 +24,7 @@ from reaper.trash.stores import trash_of
 from reaper.trash.waves import Due
 from reaper.util.paths import folders_above
 from reaper.util.units import format_time
-from reaper.util.urls import join, scheme_of
+from reaper.util.urls import join
 
 
 @dataclass
@@ -133,15 +133,15 @@ async def _ended(store: Store, records: list[Record]) -> set[str]:
 
 
 async def look_into(
-    root: Root, store: Store, under: str = "", only: Callable[[TrashedRun], bool] = lambda run: True
+    root: Root, store: Store, only: Callable[[TrashedRun], bool] = lambda run: True
 ) -> Contents:
-    """The runs in the folder `under` that this user may see, for a listing."""
+    """The runs that this user may see, for a listing."""
     contents = Contents(root, type(trash := trash_of(store)))
     try:
         records, contents.problems = await trash.records()
         for record in records:
             record.runs = [run for run in record.runs if not run.name or only(run)]
-        contents.records = await trash.present(records, under)
+        contents.records = await trash.present(records)
         in_place = await trash.in_place(contents.runs())
     except Doubt as error:
         return Contents(root, problems=[f"cannot look into the trash: {error}"])
@@ -154,7 +154,7 @@ async def list_trash(root: Root) -> Contents:
     settings = StoreSettings(root.max_requests_per_second)
     try:
         async with open_store(root.url, root.storage_options, settings) as store:
-            if not scheme_of(root.url) and not await store.exists():
+            if root.is_on_disk and not await store.exists():
                 raise StoreError("the directory does not exist. Check the path")
             return await look_into(root, store)
     except ReaperError as error:

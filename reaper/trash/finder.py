@@ -2,11 +2,12 @@
 the root."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from reaper.config.settings import Root
 from reaper.errors import Denied, Doubt
 from reaper.model.names import TRASH
 from reaper.stores import open_store
@@ -15,6 +16,10 @@ from reaper.trash.base import Trash
 from reaper.trash.records import Record, TrashedRun
 from reaper.trash.stores import trash_of
 from reaper.util.urls import contains, join
+
+
+def root_around(url: str, roots: Sequence[Root]) -> Root | None:
+    return next((root for root in roots if contains(root.location, url)), None)
 
 
 class Found(NamedTuple):

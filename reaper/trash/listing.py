@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from reaper.config.settings import Root
 from reaper.errors import Doubt
 from reaper.trash.contents import Contents, list_trash
-from reaper.trash.finder import Finder, Found
+from reaper.trash.finder import Finder, Found, root_around
 from reaper.trash.records import Record
 from reaper.util.schema import validate
-from reaper.util.urls import contains
 
 
 @dataclass
@@ -24,7 +23,7 @@ async def list_places(urls: Mapping[str, str], roots: Sequence[Root] = ()) -> li
     listed: dict[tuple[str, bool, bool], Listed] = {}
     async with Finder() as finder:
         for url, as_root in urls.items():
-            configured = _root_around(url, roots)
+            configured = root_around(url, roots)
             own = await list_trash(_at(url, configured))
             found: list[Found] = []
             is_named = False
@@ -51,7 +50,7 @@ async def list_places(urls: Mapping[str, str], roots: Sequence[Root] = ()) -> li
 
 async def latest_at(url: str, roots: Sequence[Root] = ()) -> Listed | None:
     """The run in the trash that was at this place, or around it."""
-    configured = _root_around(url, roots)
+    configured = root_around(url, roots)
     async with Finder() as finder:
         try:
             place = await finder.place(url, configured.storage_options if configured else None)
@@ -71,10 +70,6 @@ def _seen_by_caller(one: Found, configured: Root | None, *, is_named: bool) -> t
         run = replace(one.run, path=one.url.removeprefix(url).lstrip("/"), context="")
         one = one._replace(run=run)
     return _at(url, configured), one
-
-
-def _root_around(url: str, roots: Sequence[Root]) -> Root | None:
-    return next((root for root in roots if contains(root.location, url)), None)
 
 
 def _at(url: str, configured: Root | None) -> Root:

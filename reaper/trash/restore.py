@@ -13,7 +13,7 @@ from reaper.model.totals import Examples
 from reaper.producer.checks import has_data
 from reaper.stores.base import Store
 from reaper.trash.base import Trash
-from reaper.trash.finder import Finder
+from reaper.trash.finder import Finder, root_around
 from reaper.trash.records import TrashedRun
 from reaper.trash.restore_steps import require_no_notice
 from reaper.trash.stores import trash_of
@@ -66,8 +66,8 @@ async def restore(
         finder, done = await stack.enter_async_context(Finder()), []
         restorer = _Restorer(finder, audit, log, log_options)
         for url in urls:
-            roots = [r for r in config.roots if contains(r.location, url)] if config else []
-            options = roots[0].storage_options if roots else storage_options
+            root = root_around(url, config.roots if config else ())
+            options = root.storage_options if root else storage_options
             done.append(await restorer.restore(canonical(url), options, to))
         return done
 

@@ -102,8 +102,7 @@ class TrashStage(Contents):
     def volume_after(self, totals: Totals) -> Volume:
         """What it holds once a sweep with these totals has added to it and emptied it."""
         had = Volume.of(run.as_run() for run in self.runs()) + totals.size("trashed")
-        gone = totals.sizes.get(("deleted", "emptied"), Volume())
-        return Volume(had.runs - gone.runs, had.objects - gone.objects, had.bytes - gone.bytes)
+        return had - totals.sizes.get(("deleted", "emptied"), Volume())
 
     def notes(self, totals: Totals) -> Iterator[str]:
         going = totals.reasons("would_delete")

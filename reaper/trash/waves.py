@@ -28,7 +28,7 @@ class Trashing(Wave):
         self._files: Counter[str] = Counter()  # by folder
 
     def _collect(self, spool: Spool, folder: str, entries: Entries) -> None:
-        spool.add(folder, entries)
+        super()._collect(spool, folder, entries)
         if entries.kind == "object":
             self._files[folder] += sum(map(is_content, entries.keys))
 

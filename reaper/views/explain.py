@@ -15,7 +15,7 @@ from reaper.sweep.assessment import Assessment
 from reaper.sweep.opening import RootCache, open_scanner
 from reaper.sweep.records import read_records
 from reaper.sweep.scope import Mode, Scope
-from reaper.util.urls import join, scheme_of
+from reaper.util.urls import join
 from reaper.views.published import PublishedView
 
 
@@ -30,7 +30,7 @@ class Explanation:
 async def explain(root: Root, path: str) -> Explanation | None:
     """The run at or around `path`, or None if nothing is there. Raises ConfigError or Doubt."""
     async with open_scanner(root, RootCache(root), Scope()) as scanner:
-        if not scheme_of(root.url) and not await scanner.store.exists():
+        if root.is_on_disk and not await scanner.store.exists():
             return None
         folder = "/".join(path.split("/")[: scanner.layout.deepest]) + "/"
         newest = scanner.watch = _Newest()

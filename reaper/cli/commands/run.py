@@ -40,7 +40,7 @@ def run(
     Example:
       reaper run /scratch/tmp -- sh -c 'sort -T "$REAPER_RUN_DIR" big.csv'
     """
-    from reaper.producer.command import find_program, run_command
+    from reaper.producer.command import find_program, run_program
     from reaper.producer.tracking import track
 
     interval = options.duration("--heartbeat", heartbeat)
@@ -55,7 +55,7 @@ def run(
             labels=dict(map(_label, label or ())),
             heartbeat_seconds=interval,
         ) as tracked:
-            if status := run_command(program, command, {"REAPER_RUN_DIR": tracked.url}):
+            if status := run_program(program, command, {"REAPER_RUN_DIR": tracked.url}):
                 raise typer.Exit(status if status > 0 else 128 - status)
     finally:
         if status == -signal.SIGINT:  # a shell leaves its loop only if its child dies of Ctrl-C
