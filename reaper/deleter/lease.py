@@ -3,13 +3,13 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
-from reaper.deleter.fallback_notices import remove_notices
-from reaper.errors import NoRoom, StoreError
+from reaper.errors import StoreError
 from reaper.markers.notice import LEASE_SECONDS, Notice
 from reaper.stores.base import Store
-from reaper.stores.spare import new_spare_store
+from reaper.stores.spare import remove_from_both, write_or_put_aside
 from reaper.util.stopwatch import Stopwatch
 
 RENEW_SECONDS = 60
@@ -48,24 +48,23 @@ class Lease:
         self.check()
         since_start = Stopwatch()
         self._notice = notice
-        if not self._spare:
-            try:
-                await self._store.write(notice.key, notice.encode(), self.check)
-            except NoRoom as error:
-                try:
-                    self._spare = new_spare_store(self._store)
-                except OSError as cause:
-                    raise StoreError(f"{error}: {cause.strerror}. Free a little by hand") from None
-        if self._spare:
-            await self._spare.write(notice.key, replace(notice, unseen=True).encode(), self.check)
+        if self._spare:  # it never moves back, so the copy aside is always the newer one
+            await self._write_to(notice, self._spare)
+        else:
+            await write_or_put_aside(self._store, partial(self._write_to, notice))
         self.check()
         self._since_write = since_start
+
+    async def _write_to(self, notice: Notice, home: Store) -> None:
+        if home is not self._store:  # noted first, since a write that fails may have taken effect
+            self._spare, notice = home, replace(notice, unseen=True)
+        await home.write(notice.key, notice.encode(), self.check)
 
     async def withdraw(self) -> None:
         async with self._lock:
             if notice := self._notice:
                 self._notice = None
-                await remove_notices(self._store, [notice.key])
+                await remove_from_both(self._store, [notice.key])
 
     async def _renew(self) -> None:
         while True:

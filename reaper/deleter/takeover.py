@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 from reaper.deleter.context import DeletionContext
-from reaper.deleter.fallback_notices import read_own_notice, remove_notices
+from reaper.deleter.fallback_notices import read_own_notice
 from reaper.deleter.hiding import give_back, put_back
 from reaper.deleter.recovery import UnfinishedDeletion
 from reaper.deleter.remains import find_remains
 from reaper.deleter.spool import Spool
 from reaper.deleter.wave import Wave
 from reaper.policy.reconfirm import never_begun, still_unfinished
+from reaper.stores.spare import remove_from_both
 
 
 class Takeover(Wave):
@@ -59,5 +60,5 @@ class Takeover(Wave):
 
     async def _withdraw(self) -> None:
         if self._took_over:
-            await remove_notices(self._store, [self._old_key])
+            await remove_from_both(self._store, [self._old_key])
         await super()._withdraw()

@@ -9,8 +9,6 @@ from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 from reaper.deleter.context import DeletionContext
-from reaper.deleter.erase import prune
-from reaper.deleter.fallback_notices import remove_notices
 from reaper.deleter.recovery import LapsedNotices, UnfinishedDeletion, confirm_lapsed
 from reaper.deleter.takeover import Takeover
 from reaper.deleter.wave import Wave
@@ -22,8 +20,7 @@ from reaper.model.verdicts import Verdict
 from reaper.policy.links import linkers_first
 from reaper.policy.reconfirm import stopped
 from reaper.stores.base import Guard, Store
-from reaper.stores.parts import HasVersions
-from reaper.stores.spare import spare_stores
+from reaper.stores.spare import remove_from_both, tidy_both
 from reaper.util.logs import log
 from reaper.util.tasks import each, task_group
 
@@ -218,7 +215,7 @@ class Deleter:
             ):
                 await each(take_over, some, TAKEOVERS_AT_ONCE)
             self.has_written |= bool(lapsed.litter)
-            await remove_notices(store, lapsed.litter)
+            await remove_from_both(store, lapsed.litter)
         except StoreError as error:
             shared.problems.append(f"cannot take over unfinished deletions: {error}")
         finally:
@@ -244,20 +241,13 @@ class Deleter:
         try:
             await each(lambda remove: remove(store, lambda: None), removals, WAVES_AT_ONCE)
             if not self._stop.is_set():
-                await self._tidy(folder, purge=True)
+                await tidy_both(store, folder, purge=True)
         except StoreError as error:
             self._shared.problems.append(f"cannot remove old records from {folder}: {error}")
 
-    async def _tidy(self, folder: str, *, purge: bool) -> None:
-        store = self._shared.scanner.store
-        if purge and isinstance(store, HasVersions):
-            await store.purge(folder, lambda: None)
-        for home in [store, *spare_stores(store)]:
-            await prune(home, [folder], lambda: None)
-
     async def tidy_notices(self) -> None:
         try:
-            await self._tidy(NOTICES, purge=self._purges_notices)
+            await tidy_both(self._shared.scanner.store, NOTICES, purge=self._purges_notices)
         except StoreError as error:
             self._shared.problems.append(f"cannot remove old notices: {error}")
 

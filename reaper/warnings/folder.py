@@ -9,14 +9,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from reaper.deleter.erase import prune
-from reaper.errors import NoRoom, StoreError
+from reaper.errors import StoreError
 from reaper.markers.documents import parse_object
 from reaper.model.names import WARNED
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
-from reaper.stores.parts import HasVersions
-from reaper.stores.spare import new_spare_store, spare_files, spare_stores
+from reaper.stores.spare import list_both, remove_from_both, tidy_both, write_or_put_aside
 
 MAX_BYTES = 64 * 2**20
 MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError)
@@ -27,7 +25,7 @@ class Folder:
 
     def __init__(self, store: Store, start: str = WARNED) -> None:
         self.store, self.start = store, start
-        self._spare: dict[str, Store] = {}  # by name: the place of each file that is not in `store`
+        self._spare: dict[str, Store] = {}  # by key: the place of each file that is not in `store`
 
     async def files(self, name: str = "") -> tuple[list[Entry], list[Entry]]:
         """Those that start with `name`: the sweeper's, and those that anyone may have forged.
@@ -38,18 +36,14 @@ class Folder:
         def named(entry: Entry) -> Entry:
             return entry._replace(key=entry.key[len(self.start) :])
 
-        store, prefix = self.store, self.start + name
-        own, foreign = store.owners.split((await store.level(prefix)).files)
-        found = {entry.key: entry for entry in map(named, own)}
-        for spare in spare_stores(store):
-            for entry in map(named, await spare_files(store, spare, prefix)):
-                if entry.key not in found or found[entry.key].time <= entry.time:
-                    found[entry.key], self._spare[entry.key] = entry, spare
-        return list(found.values()), list(map(named, foreign))
+        own, foreign, aside = await list_both(self.store, self.start + name, newest_wins=True)
+        self._spare |= aside
+        return list(map(named, own)), list(map(named, foreign))
 
     async def read(self, name: str) -> dict[str, Any] | None:
         """Of a file that `files` gave. None if it has gone. Raises ValueError too."""
-        data = await self._spare.get(name, self.store).read(self.start + name, MAX_BYTES)
+        key = self.start + name
+        data = await self._spare.get(key, self.store).read(key, MAX_BYTES)
         return None if data is None else parse_object(data)
 
     async def read_state(self, name: str) -> dict[str, Any]:
@@ -61,30 +55,24 @@ class Folder:
 
     async def write(self, name: str, document: dict[str, Any]) -> None:
         key, data = self.start + name, json.dumps({"format": 1, **document}).encode()
-        try:
-            await self.store.write(key, data, private=True)
-        except NoRoom as error:
-            try:
-                spare = self._spare.get(name) or new_spare_store(self.store)
-            except OSError:
-                raise error from None
-            await spare.write(key, data, private=True)
-            self._spare[name] = spare
-        else:
-            if name in self._spare:
-                await self._spare.pop(name).remove(key)
+
+        async def write_to(home: Store) -> None:
+            await home.write(key, data, private=True)
+
+        if spare := await write_or_put_aside(self.store, write_to, self._spare.get(key)):
+            self._spare[key] = spare
+        elif key in self._spare:
+            await self._spare.pop(key).remove(key)
 
     async def make_private(self, names: Sequence[str]) -> None:
-        if keys := [self.start + name for name in names if name not in self._spare]:
+        if keys := [key for name in names if (key := self.start + name) not in self._spare]:
             await self.store.make_private(keys)
 
     async def remove(self, names: Sequence[str], *, purge: bool) -> None:
         if not names:
             return
-        for home in [self.store, *spare_stores(self.store)]:
-            keys = [self.start + name for name in names]
-            for why in (await home.delete_all(keys, lambda: None)).values():
-                raise StoreError(f"cannot remove old records from {self.start}: {why}")
-            if purge and isinstance(home, HasVersions):
-                await home.purge(self.start, lambda: None)
-            await prune(home, [self.start], lambda: None)
+        try:
+            await remove_from_both(self.store, [self.start + name for name in names])
+        except StoreError as error:
+            raise StoreError(f"cannot remove old records from {self.start}: {error}") from None
+        await tidy_both(self.store, self.start, purge=purge)

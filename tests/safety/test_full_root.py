@@ -4,9 +4,10 @@ import logging
 
 import pytest
 
-from reaper.deleter import fallback_notices, lease, wave
+from reaper.deleter import fallback_notices, wave
 from reaper.deleter.remains import Remains
 from reaper.errors import NoRoom
+from reaper.stores import spare as aside
 from reaper.util.logs import log
 from tests.safety import soak
 from tests.safety.simulation.actors import ACT
@@ -39,7 +40,7 @@ class FullRootReferee(Referee):
 
 @pytest.fixture(autouse=True)
 def full_root(monkeypatch):
-    write = RenamingStore._write
+    write, list_aside = RenamingStore._write, aside.list_aside
 
     async def refuse_notices(self, key, data):
         if self.memory.is_full and (self.prefix + key).startswith(NOTICES):
@@ -49,9 +50,14 @@ def full_root(monkeypatch):
     def spare(store):
         return store.above()[-1].inside(SPARE)
 
+    async def list_only_notices(store, prefix):
+        return await list_aside(store, prefix) if store.prefix + prefix == NOTICES else []
+
     monkeypatch.setattr(RenamingStore, "_write", refuse_notices)
-    monkeypatch.setattr(fallback_notices, "spare_stores", lambda store: [spare(store)])
-    monkeypatch.setattr(lease, "new_spare_store", spare)
+    monkeypatch.setattr(aside, "list_aside", list_only_notices)
+    for module in (aside, fallback_notices):
+        monkeypatch.setattr(module, "spare_stores", lambda store: [spare(store)])
+    monkeypatch.setattr(aside, "new_spare_store", spare)
     log.set_level(logging.CRITICAL)
     yield
     log.set_level(logging.WARNING)

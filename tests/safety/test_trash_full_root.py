@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from reaper.deleter import fallback_notices, lease, waves
+from reaper.deleter import fallback_notices
 from reaper.errors import NoRoom
+from reaper.stores import spare as aside
 from reaper.trash import renames
 from reaper.trash.renames import waves as renaming
 from tests.safety import soak
@@ -74,10 +75,9 @@ def full_root(monkeypatch):
         )
 
     monkeypatch.setattr(RenamingStore, "_write", refuse)
-    for module in (fallback_notices, renames, waves):
+    for module in (aside, fallback_notices, renames):
         monkeypatch.setattr(module, "spare_stores", spares)
-    for module in (lease, renaming):
-        monkeypatch.setattr(module, "new_spare_store", spare)
+    monkeypatch.setattr(aside, "new_spare_store", spare)
 
 
 def test_no_schedule_on_a_full_root_breaks_the_promise():

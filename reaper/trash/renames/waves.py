@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.empty_contexts import tidy_up
@@ -10,15 +11,14 @@ from reaper.deleter.hiding import check_hidden, count, hide, put_back
 from reaper.deleter.ledger import Ledger
 from reaper.deleter.links import unless_linked_now
 from reaper.deleter.spool import Spool
-from reaper.errors import NoRoom
 from reaper.model.names import EMPTYING
 from reaper.model.runs import Place
 from reaper.model.verdicts import Verdict
 from reaper.policy.trash import emptied, left_trash, still_emptied, unless_rewritten, unless_used
-from reaper.stores.base import Guard
+from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entry
 from reaper.stores.parts import CanRename
-from reaper.stores.spare import new_spare_store
+from reaper.stores.spare import write_or_put_aside
 from reaper.trash.records import Record, TrashedRun
 from reaper.trash.renames.names import hidden, with_new_id
 from reaper.trash.renames.privacy import write_record
@@ -32,11 +32,7 @@ class RenameAway(Trashing):
         ledger, guard = self._ledger, self._lease.check
         files = {path for path, verdict in ledger.pending.items() if verdict.run.place.is_file}
         runs = [with_new_id(run, is_file=run.path in files) for run in self._rows()]
-        try:
-            await write_record(self._store, runs, guard)
-        except NoRoom:
-            spare = new_spare_store(self._store)
-            await Record(self._notice.name, runs, spare=spare).write(self._store, guard)
+        await write_or_put_aside(self._store, partial(self._write_record, runs))
         ledger.begin()
         homes = await hide(self._scanner, {run.key: hidden(run) for run in runs}, ledger, guard)
         stays = bool(self._shared.root.trash_for)
@@ -48,6 +44,12 @@ class RenameAway(Trashing):
             await destroy(self._shared, [run for run in runs if run.key in homes], ledger, guard)
         for path in list(ledger.pending):
             ledger.settle(path, "trashed")
+
+    async def _write_record(self, runs: list[TrashedRun], home: Store) -> None:
+        if home is self._store:
+            await write_record(home, runs, self._lease.check)
+        else:  # no other user looks there, so it needs no public copy
+            await Record(self._notice.name, runs, spare=home).write(self._store, self._lease.check)
 
     async def _check_files(self, homes: dict[str, str]) -> None:
         """As `check_hidden` does for folders. A file's pin lies beside the name that it had."""
