@@ -1,44 +1,19 @@
 """On a store that can rename, a run is hidden before it loses anything."""
 
 import uuid
-from collections.abc import Sequence
 from dataclasses import replace
 
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.ledger import Ledger
 from reaper.deleter.remains import DAMAGED, Remains
-from reaper.errors import StoreError
 from reaper.markers.notice import Notice
 from reaper.model.names import RESERVED
 from reaper.model.verdicts import Verdict
 from reaper.policy.reconfirm import reconfirm_hidden
-from reaper.scanner.recount import Collector, Recount
+from reaper.scanner.recount import count
 from reaper.scanner.scan import Scanner
-from reaper.scanner.tally import Tally
 from reaper.stores.base import Guard, Store
-from reaper.stores.entries import Entries
 from reaper.stores.parts import CanRename
-
-
-async def count(
-    store: Store, keys: Sequence[str], collect: Collector | None = None
-) -> dict[str, Tally]:
-    """What is at each of these folders or files, as the server has it. It can rename."""
-    sink = Recount(folders := [key for key in keys if key.endswith("/")], collect)
-    if folders:
-        await store.walk_afresh(folders, sink)
-    try:
-        names = sorted(set(keys).difference(folders))
-        files = await store.files(names) if names else Entries()
-    except StoreError as error:
-        files, sink.tally("").doubt = Entries(), str(error)
-    for index, key in enumerate(files.keys):
-        sink.tally(key).add("", one := files.cut(index, index + 1))
-        if collect:
-            collect(key, one)
-    for tally in map(sink.tally, keys):
-        tally.doubt = tally.doubt or sink.tally("").doubt
-    return sink.tallies
 
 
 async def hide(

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from functools import partial
 
-from reaper.errors import NotAFile
+from reaper.errors import Doubt, NotAFile
 from reaper.kinds.catalog import Kinds
 from reaper.kinds.kind import Kind
 from reaper.model.runs import Run, State
-from reaper.scanner.recount import Recount
+from reaper.scanner.recount import count
 from reaper.scanner.signs import beside
 from reaper.stores.base import Store
 from reaper.util.tasks import Once
@@ -74,5 +74,7 @@ async def _text(store: Store, key: str) -> str | None:
 async def _last_write(store: Store, prefix: str) -> float:
     """Of everything that starts with `prefix`. Raises Doubt."""
     folders = [prefix] if prefix.endswith("/") else (await store.level(prefix)).folders
-    await store.walk(folders, sink := Recount(folders, None))
-    return sink.newest()
+    tallies = (await count(store, folders, afresh=False)).values()
+    if why := next((tally.doubt for tally in tallies if tally.doubt), None):
+        raise Doubt(why)
+    return max((tally.newest for tally in tallies), default=0)

@@ -1,14 +1,12 @@
 """The kind `loose`: a file that lies directly in a directory which the layout's fields name."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from reaper.kinds.catalog import LOOSE
 from reaper.kinds.signs import as_glob, is_beside
 from reaper.layouts.template import Layout
 from reaper.model.runs import Place
-from reaper.scanner.recount import Collector
 from reaper.scanner.tally import Tally, is_pin_or_pause
 from reaper.stores.base import Store
 
@@ -23,19 +21,6 @@ async def loose_places(store: Store, layout: Layout, folder: str) -> list[Place]
         if not (name.startswith(".") or is_taken):
             places.append(layout.place_of_file(key, LOOSE))
     return places
-
-
-async def tally_files(
-    store: Store, places: Sequence[Place], collect: Collector | None = None
-) -> dict[str, Tally]:
-    """By `Place.folder`, for those that are regular files. Raises StoreError."""
-    files, tallies = await store.files([place.path for place in places]), {}
-    for index, key in enumerate(files.keys):
-        tally = tallies[key + "/"] = Tally(uid=files.uids[index] if files.uids else None)
-        tally.add(key + "/", one := files.cut(index, index + 1))
-        if collect:
-            collect(key + "/", one)
-    return tallies
 
 
 def date_together(files: dict[str, Tally]) -> dict[str, Tally]:

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from reaper.config.settings import Root
-from reaper.errors import StoreError
 from reaper.evidence.links.in_root import RootLinks
 from reaper.evidence.witnesses import Evidence
 from reaper.kinds.catalog import DEFAULT_KINDS, IDLE
@@ -16,11 +15,10 @@ from reaper.scanner.cache import Cache
 from reaper.scanner.describe import Describer
 from reaper.scanner.hints import Hints
 from reaper.scanner.idle import Idle
-from reaper.scanner.loose import tally_files
 from reaper.scanner.manifests import ManifestReader
 from reaper.scanner.outline import Outline
 from reaper.scanner.protections import Protections, doubt
-from reaper.scanner.recount import Collector, Recount, markers_above
+from reaper.scanner.recount import Collector, Recount, count, list_uploads, markers_above
 from reaper.scanner.selection import Leftovers
 from reaper.scanner.sorting import Sorter
 from reaper.scanner.stream import Stream
@@ -30,7 +28,6 @@ from reaper.scanner.tally import Tally, TallySink
 from reaper.scanner.wholes import Wholes
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries, Entry
-from reaper.stores.parts import HasUploads
 from reaper.util.paths import folders_above
 from reaper.util.tasks import task_group
 
@@ -141,12 +138,8 @@ class Scanner:
         )
 
     async def _uploads(self, sink: TallySink) -> Entries:
-        """Every unfinished upload. An error goes to `sink`."""
-        try:
-            if isinstance(self.store, HasUploads) and self._root.list_uploads:
-                return await self.store.uploads()
-        except StoreError as error:
-            sink.fail("", str(error))
+        if self._root.list_uploads:
+            return await list_uploads(self.store, sink)
         return Entries(kind="upload")
 
     async def measure(self, runs: list[Run], some: Collection[Run]) -> list[Run]:
@@ -175,22 +168,18 @@ class Scanner:
         folders, protections = [p.folder for p in places if not p.is_file], self.protections()
         markers = markers_above([place.folder for place in places])
         sink = outer = Recount(folders, collect)
-        sink.watch = self.watch
+        sink.watch, uploads = self.watch, uploads and self._root.list_uploads
         async with task_group() as tasks:
             around = tasks.create_task(read_surroundings(protections))
             if any("/" + MARKER_PREFIX in folder for folder in folders):
                 # Such a run is itself among the markers of the directory around it.
                 outer = Recount([], None)
                 tasks.create_task(self.store.walk_afresh(markers, outer))
-                await self._fill(sink, folders, uploads=uploads)
+                await sink.add_prefixes(self.store, folders, uploads=uploads)
                 outer.tally("").doubt = outer.tally("").doubt or sink.tally("").doubt
             else:
-                await self._fill(sink, [*folders, *markers], uploads=uploads)
-        if files := [place for place in places if place.is_file]:
-            try:
-                sink.tallies |= await tally_files(self.store, files, collect)
-            except StoreError as error:
-                sink.fail("", str(error))
+                await sink.add_prefixes(self.store, [*folders, *markers], uploads=uploads)
+        await sink.add_files(self.store, {p.path: p.folder for p in places if p.is_file})
         found = [(place, sink.tally(place.folder)) for place in places]
         for path, newest in (dates or {}).items():
             tally = sink.tally(path + "/")
@@ -207,20 +196,6 @@ class Scanner:
     async def count(
         self, folders: Sequence[str], collect: Collector | None = None, *, uploads: bool = True
     ) -> Mapping[str, Tally]:
-        """What is in these folders, without reading anything."""
-        sink = Recount(folders, collect)
-        if folders:
-            await self._fill(sink, folders, uploads=uploads, afresh=collect is not None)
-        doubt = sink.tally("").doubt
-        for tally in map(sink.tally, folders):
-            tally.doubt = tally.doubt or doubt
-        return sink.tallies
-
-    async def _fill(
-        self, sink: Recount, prefixes: Sequence[str], *, uploads: bool, afresh: bool = True
-    ) -> None:
-        walk = self.store.walk_afresh if afresh else self.store.walk
-        async with task_group() as tasks:
-            tasks.create_task(walk(prefixes, sink))
-            if uploads:
-                sink.add(await self._uploads(sink))
+        """`count` with the root's uploads. It goes past the caches only to `collect` keys."""
+        uploads, afresh = uploads and self._root.list_uploads, collect is not None
+        return await count(self.store, folders, collect, uploads=uploads, afresh=afresh)

@@ -15,8 +15,9 @@ from reaper.model.runs import Place, Run
 from reaper.scanner.batches import BATCH_RUNS, Batches
 from reaper.scanner.describe import Describer
 from reaper.scanner.idle import Area, Candidate, Idle, handed_over, sort_runs
-from reaper.scanner.loose import date_together, loose_places, tally_files
+from reaper.scanner.loose import date_together, loose_places
 from reaper.scanner.own_directories import own_directories
+from reaper.scanner.recount import tally_files
 from reaper.scanner.selection import Leftovers, Selection, Visit
 from reaper.scanner.sorting import Sorter
 from reaper.scanner.summary import ScanSummary
@@ -101,12 +102,12 @@ class Stream:
                 sink.hints.remember(place.folder, tally)
         hasty = [r for r in runs if not (r.measured or r.doubt or (is_kept and is_kept(r)))]
         runs = await self.measure(runs, hasty)
-        untracked = await _untracked(describer, runs, sink.tallies)
-        if len(untracked) < len(runs) or self.idle:
-            named = {r.path for r in untracked if r.kind in (None, *self.layout.kinds.named)}
+        independent = await _independent(describer, runs, sink.tallies)
+        if len(independent) < len(runs) or self.idle:
+            named = {r.path for r in independent if r.kind in (None, *self.layout.kinds.named)}
             found.leftovers.passed_over += (r.place.folder for r in runs if r.path not in named)
         self.summary.note(found.leftovers)
-        return found, untracked, sink
+        return found, independent, sink
 
     async def _ascend(
         self,
@@ -155,13 +156,13 @@ class Stream:
             place, above = idle.place(candidate.folder), candidate.above or {}
             place.inner = tuple(run.place for run in inner[place.folder])
             run = await self.describer.describe(place, candidate.tally, above)
-            if not await _untracked(self.describer, [run], above):
+            if not await _independent(self.describer, [run], above):
                 return inner[place.folder]
             if self.summary.unclaimed:
                 self.summary.unclaimed.charge(candidate.unclaimed, -1)
             return [run]
 
-        found = [c for c in area.idle if not _is_part(idle.place(c.folder), c.above or {})]
+        found = [c for c in area.idle if not _is_in_whole(idle.place(c.folder), c.above or {})]
         free, inner = sort_runs(area.runs, found)
         return free + [run for runs in await each(describe, found, 32) for run in runs]
 
@@ -172,13 +173,14 @@ class Stream:
                 continue
             try:
                 places = await loose_places(self.store, self.layout, folder)
-                if not places or _is_part(places[0], {**tallies, **describer.outer}):
+                if not places or _is_in_whole(places[0], {**tallies, **describer.outer}):
                     continue
-                files = date_together(await tally_files(self.store, places))
+                names = {place.path: place.folder for place in places}
+                files = date_together(await tally_files(self.store, names))
                 found = ((p, files[p.folder]) for p in places if p.folder in files)
                 for some in in_parts((one for one in found if self.is_wanted(one[0])), BATCH_RUNS):
                     runs = await describer.describe_all(some, tallies)
-                    await self._give(await _untracked(describer, runs, tallies))
+                    await self._give(await _independent(describer, runs, tallies))
             except StoreError as error:
                 self.summary.problems.append(f"files in {folder} may be missed: {error}")
 
@@ -193,16 +195,16 @@ class Stream:
         await self.take(runs)
 
 
-async def _untracked(describer: Describer, runs: Sequence[Run], tallies: Tallies) -> list[Run]:
-    return [run for run in runs if run.doubt or not await describer.is_tracked(run, tallies)]
+async def _independent(describer: Describer, runs: Sequence[Run], tallies: Tallies) -> list[Run]:
+    return [run for run in runs if run.doubt or not await describer.is_part(run, tallies)]
 
 
-def _is_part(place: Place, tallies: Tallies) -> bool:
-    """Of a whole below the root. One that holds the root is a fault of the configuration."""
+def _is_in_whole(place: Place, tallies: Tallies) -> bool:
+    """Only those below the root count. One that holds the root is a fault of the configuration."""
     for folder in folders_above(place.path)[1:]:
         name = place.path[len(folder) :].partition("/")[0]
         signs = tallies[folder].signs if folder in tallies else NO_SIGNS
         for whole in wholes_in(signs):
-            if whole.has_part(name) and not (whole.parts and place.is_file):
+            if whole.has_part(name) and not (whole.only_signs and place.is_file):
                 return True
     return False

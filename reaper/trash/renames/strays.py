@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reaper.deleter.hiding import count
 from reaper.model.names import EMPTYING, TRASHED
 from reaper.model.totals import Examples
+from reaper.scanner.recount import count
 from reaper.stores.base import Store
 from reaper.trash.records import Record, TrashedRun
 from reaper.trash.renames.names import hidden, read_name

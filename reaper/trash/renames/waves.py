@@ -7,7 +7,7 @@ from functools import partial
 from reaper.deleter.context import DeletionContext
 from reaper.deleter.empty_contexts import tidy_up
 from reaper.deleter.erase import erase, find_obstacles
-from reaper.deleter.hiding import check_hidden, count, hide, put_back
+from reaper.deleter.hiding import check_hidden, hide, put_back
 from reaper.deleter.ledger import Ledger
 from reaper.deleter.links import unless_linked_now
 from reaper.deleter.spool import Spool
@@ -15,6 +15,7 @@ from reaper.model.names import EMPTYING
 from reaper.model.runs import Place
 from reaper.model.verdicts import Verdict
 from reaper.policy.trash import emptied, left_trash, still_emptied, unless_rewritten, unless_used
+from reaper.scanner.recount import count
 from reaper.stores.base import Guard, Store
 from reaper.stores.entries import Entry
 from reaper.stores.parts import CanRename

@@ -9,7 +9,7 @@ from reaper.deleter.context import DeletionContext
 from reaper.deleter.wave import Wave
 from reaper.errors import Doubt, RestoreError
 from reaper.model.verdicts import Verdict
-from reaper.scanner.recount import Recount
+from reaper.scanner.recount import count
 from reaper.stores.base import Guard, Store
 from reaper.stores.parts import CanUndelete, UndeleteTerms
 from reaper.trash.base import Trash, refusal
@@ -77,11 +77,10 @@ class Versions(Trash):
 
     async def in_place(self, runs: Sequence[TrashedRun]) -> set[TrashedRun]:
         """A sweep may be cut off just after its record, and a restore may not be let note it."""
-        if folders := sorted({run.folder for run in runs}):
-            await self.store.walk(folders, sink := Recount(folders, None))
+        tallies = await count(self.store, sorted({run.folder for run in runs}), afresh=False)
 
         async def is_in_place(run: TrashedRun) -> bool:
-            tally = sink.tally(run.folder)
+            tally = tallies[run.folder]
             never_went = tally.objects == run.objects and abs(tally.newest - run.newest) < 1e-5
             return never_went or (tally.exists and await self.is_back(run))
 
