@@ -15,6 +15,7 @@ from pathlib import Path
 from reaper.config.settings import Root
 from reaper.evidence.usage import Usage, UsageWitness, note_use
 from reaper.evidence.witness import CheckStatus
+from reaper.kinds.host import open_files, process_ids
 from reaper.model.names import may_hold_marker
 from reaper.model.runs import Run
 from reaper.stores.disk.cursor import ONLY_LOOKING
@@ -89,8 +90,8 @@ class _Survey:
         pids, self._namespace = [], ""
         with suppress(OSError):
             self._namespace = os.readlink("/proc/self/ns/mnt")
-            pids = [name for name in os.listdir("/proc") if name.isdecimal()]
-            pids.remove(os.readlink("/proc/self"))
+            own = os.readlink("/proc/self")
+            pids = [pid for pid in process_ids() if pid != own]
         self.listed, self.hidden = len(pids) + bool(self._namespace), 0
         visible = {}
         for pid in pids:
@@ -174,17 +175,11 @@ class _Survey:
                 self._use(pid, view.in_root(os.readlink(f"/proc/{pid}/{name}")), how)
         if (network := os.readlink(f"/proc/{pid}/ns/net")) not in self._sockets:
             self._sockets[network] = _bound_sockets(pid)
-        for number in os.listdir(f"/proc/{pid}/fd"):
-            try:
-                target = os.readlink(f"/proc/{pid}/fd/{number}")
-                if socket := self._sockets[network].get(target):
-                    self._use_typed(pid, view, socket, "has bound the socket {}")
-                elif (path := view.in_root(target)) and not _is_only_looking(pid, number, target):
-                    self._use(pid, path, "has {} open")
-            except PermissionError:
-                raise
-            except OSError:
-                continue  # it was closed, or its path is too long for /proc
+        for number, target in open_files(pid):
+            if socket := self._sockets[network].get(target):
+                self._use_typed(pid, view, socket, "has bound the socket {}")
+            elif (path := view.in_root(target)) and not _is_only_looking(pid, number, target):
+                self._use(pid, path, "has {} open")
 
     def _read_memory(self, pid: str, view: RootView) -> None:
         maps = os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes())
@@ -219,10 +214,16 @@ def _bound_sockets(pid: str) -> dict[str, str]:
 
 
 def _is_only_looking(pid: str, number: str, target: str) -> bool:
-    """Whether a descriptor is that of a Reaper's listing, or has since gone to another file."""
-    found = re.search(rb"flags:\s*([0-7]+)", Path(f"/proc/{pid}/fdinfo/{number}").read_bytes())
-    flags = int(found[1], 8) if found else 0
+    """Whether a descriptor is that of a Reaper's listing, or has since left that file."""
+    try:
+        info = Path(f"/proc/{pid}/fdinfo/{number}").read_bytes()
+        is_reused = os.readlink(f"/proc/{pid}/fd/{number}") != target
+    except PermissionError:
+        raise
+    except OSError:
+        return True  # it was closed
+    flags = int(found[1], 8) if (found := re.search(rb"flags:\s*([0-7]+)", info)) else 0
     # A lease on a file, as Samba takes, sets the same flag.
     if flags & ONLY_LOOKING and (flags & os.O_DIRECTORY or may_hold_marker(Path(target).name)):
         return True
-    return os.readlink(f"/proc/{pid}/fd/{number}") != target
+    return is_reused

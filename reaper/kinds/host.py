@@ -25,12 +25,10 @@ class Host:
     def descriptors(self) -> dict[str, list[tuple[str, str]]]:
         """By the name of each open file: the links to it in /proc, with its paths."""
         found = defaultdict(list)
-        for process in Path("/proc").glob("[0-9]*"):
+        for pid in process_ids():
             with suppress(OSError):  # it has ended, or is hidden from this user
-                for number in os.listdir(process / "fd"):
-                    with suppress(OSError):
-                        path = os.readlink(link := f"{process}/fd/{number}")
-                        found[path.rpartition("/")[2]].append((link, path))
+                for number, path in open_files(pid):
+                    found[path.rpartition("/")[2]].append((f"/proc/{pid}/fd/{number}", path))
         return dict(found)
 
     def files_named(self, name: str) -> list[tuple[str, str]]:
@@ -44,6 +42,24 @@ class Host:
                 if os.path.samestat(os.stat(link), status):
                     return link.split("/")[2]
         return None
+
+
+def process_ids() -> list[str]:
+    """Empty on a host without /proc."""
+    with suppress(OSError):
+        return [name for name in os.listdir("/proc") if name.isdecimal()]
+    return []
+
+
+def open_files(pid: str) -> Iterator[tuple[str, str]]:
+    """The number and the target of each descriptor of a process. Raises OSError."""
+    for number in os.listdir(f"/proc/{pid}/fd"):
+        try:
+            yield number, os.readlink(f"/proc/{pid}/fd/{number}")
+        except PermissionError:
+            raise
+        except OSError:
+            continue  # it was closed, or its path is too long for /proc
 
 
 def started(pid: int | str) -> float | None:

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from reaper.kinds.host import started
+from reaper.kinds.host import process_ids, started
 from reaper.model.runs import Run
 
 _THREAD = b"dispatcher-even\n"  # every driver and executor has it. Linux cuts the name short
@@ -21,9 +21,9 @@ _THREAD = b"dispatcher-even\n"  # every driver and executor has it. Linux cuts t
 def life_test() -> Callable[[Run, int], str | None]:
     """A look at this host as it is now. It may block."""
     processes = []
-    for folder in Path("/proc").glob("[0-9]*"):
+    for pid in process_ids():
         with suppress(OSError):  # it has ended, or is hidden from this user
-            if _is_spark(folder):
+            if _is_spark(folder := Path("/proc", pid)):
                 processes.append(_Process.at(folder))
     return partial(_possible_maker, processes)
 
