@@ -1,6 +1,6 @@
 """A root's rules as `publish` writes them, and as users' commands read them."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from reaper.config.settings import Root
 from reaper.errors import ConfigError
@@ -44,7 +44,7 @@ def encode_policy(root: Root) -> bytes:
     return "\n".join([*lines, ""]).encode()
 
 
-def parse_policy(text: bytes, url: str, storage_options: dict[str, Any]) -> PublishedRoot:
+def parse_policy(text: bytes, url: str) -> PublishedRoot:
     """The root at `url`. Raises ConfigError."""
     source = join(canonical(url), POLICY)
     try:
@@ -63,5 +63,5 @@ def parse_policy(text: bytes, url: str, storage_options: dict[str, Any]) -> Publ
             f"cannot use the rules in {source}: {error}. Upgrade Reaper, or tell its administrator"
         ) from None
     # Users may seldom list a bucket's uploads.
-    own = {"url": url, "storage_options": storage_options, "list_uploads": False}
+    own = {"url": url, "list_uploads": False}
     return root.model_copy(update=own | {"unknown_keys": tuple(sorted(unknown))})

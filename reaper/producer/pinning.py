@@ -79,7 +79,7 @@ async def _published_max_hold(store: Store) -> float | None:
     from reaper.config.published import parse_policy  # it is slow to import
 
     try:
-        max_hold = parse_policy(found.text, found.root.url, {}).max_hold
+        max_hold = parse_policy(found.text, found.root.url).max_hold
     except ConfigError as error:
         warn(f"max_hold may end this pin early: {error}")
         return None

@@ -84,8 +84,8 @@ class HasUploads(Store):
     """A write that is under way does not show in a listing."""
 
     @abstractmethod
-    async def uploads(self, under: Sequence[str] = ("",)) -> Entries:
-        """The unfinished multipart uploads under these prefixes, each dated by its latest part."""
+    async def uploads(self) -> Entries:
+        """The unfinished multipart uploads, each dated by its latest part."""
 
     @abstractmethod
     async def abort(self, upload: Entry, guard: Guard) -> None: ...

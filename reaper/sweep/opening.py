@@ -17,7 +17,6 @@ from reaper.stores.base import StoreSettings
 from reaper.stores.disk.presence import require_mounted
 from reaper.sweep.scope import Scope
 from reaper.util.threads import allow_many_threads
-from reaper.util.urls import scheme_of
 from reaper.util.users import forget_users
 from reaper.warnings.health import Health
 
@@ -65,10 +64,10 @@ async def require_root(
 ) -> None:
     """Raise unless the root exists. A prefix vanishes with its last run, which is no fault."""
     if await scanner.store.exists():
-        if not scheme_of(root.url):  # only now, since looking at it may have mounted it
+        if root.is_on_disk:  # only now, since looking at it may have mounted it
             await asyncio.to_thread(require_mounted, root.location, allow_empty=root.allow_empty)
         cache.existed = True
-    elif not scheme_of(root.url):
+    elif root.is_on_disk:
         raise StoreError("the directory does not exist. Check the path, and that it is mounted")
     elif not (root.allow_empty or cache.existed or await had_runs(root.location)):
         raise StoreError(

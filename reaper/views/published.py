@@ -31,7 +31,7 @@ class PublishedView:
     @classmethod
     async def of(cls, found: Publication) -> Self:
         """Raises ConfigError or Doubt."""
-        root = parse_policy(found.text, found.root.url, {})
+        root = parse_policy(found.text, found.root.url)
         return cls(root, found.author, await read_deadlines(found))
 
     @asynccontextmanager

@@ -109,7 +109,7 @@ def test_only_what_a_person_wrote_is_filled_in(load, monkeypatch, tmp_path):
     folder = f"{tmp_path}/out-${{JOB}}"
     assert config_from_flags([folder]).roots[0].url == f"{tmp_path}/out-7"
     assert config_from_flags([folder], expand=False).roots[0].url == folder
-    assert parse_policy(b"format = 1", folder, {}).location == folder
+    assert parse_policy(b"format = 1", folder).location == folder
     os.mkdir(folder)
     Path(folder, "r.toml").write_text('[[roots]]\nurl = "tmp-${JOB}"')
     assert load_config(f"{folder}/r.toml").roots[0].url == f"{folder}/tmp-7"

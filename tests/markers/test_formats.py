@@ -49,7 +49,7 @@ def test_notice():
 
 
 def test_published_rules():
-    root = parse_policy((FORMAT_1 / "policy.toml").read_bytes(), "/scratch", {})
+    root = parse_policy((FORMAT_1 / "policy.toml").read_bytes(), "/scratch")
     times = root.rules[0].older_than, root.warn_before, root.trash_for, root.max_hold
     assert times == (30 * DAY, 7 * DAY, 7 * DAY, 90 * DAY)
     assert (root.layout, root.budgets[0].title) == ("{user}/{compute_id}", "1.0 TB per owner")

@@ -1,6 +1,6 @@
 """Unfinished multipart uploads, which no listing of objects shows."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
@@ -17,15 +17,13 @@ _OPT_OUT = ", or set list_uploads = false on this root; an upload under way then
 
 
 class S3Uploads(S3Base, HasUploads):
-    async def uploads(self, under: Sequence[str] = ("",)) -> Entries:
-        """Each has the time of its latest part. That takes a request, so name what matters."""
-        wanted = tuple(self.prefix + prefix for prefix in under)
+    async def uploads(self) -> Entries:
         try:
             try:
                 found = await self._uploads("")  # MinIO finds none under a folder's prefix
             except Denied:
                 found = await self._uploads(self.prefix)
-            dated = await each(lambda one: self._date(*one, wanted), found.values(), 32)
+            dated = await each(lambda one: self._date(*one), found.values(), 32)
         except Unsupported:
             dated = []
         except Denied as error:
@@ -58,12 +56,10 @@ class S3Uploads(S3Base, HasUploads):
                 raise StoreError("the listing never ends")
             position = following
 
-    async def _date(
-        self, upload: dict[str, Any], is_ours: bool, wanted: tuple[str, ...]
-    ) -> list[Entry]:
+    async def _date(self, upload: dict[str, Any], is_ours: bool) -> list[Entry]:
         """Whether a reply encodes keys cannot be told from what it says, so try each reading."""
         name, readings = upload["UploadId"], documents.readings(upload["Key"])
-        keys = [key for key in readings if key.startswith(wanted)]
+        keys = [key for key in readings if key.startswith(self.prefix)]
         times = {}
         for key in keys:
             with suppress(Absent):
