@@ -1,6 +1,7 @@
 """`reaper check`, against servers that really refuse, version and expire."""
 
 import json
+import os
 import subprocess
 from datetime import datetime
 
@@ -61,6 +62,19 @@ def test_a_pause_above_the_root_is_named(disk, cli, write_config, tmp_path):
     (disk.path.parent / ".reaper-pause").touch()
     result = cli("check", "--config", write_config(tmp_path / "r.toml", {"roots": [table(disk)]}))
     assert "nothing is deleted until .reaper-pause is removed" in result.out
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's files")
+@pytest.mark.parametrize(
+    ("uid", "keys", "pauses"),
+    [(54321, {"max_hold": "90d"}, False), (0, {"max_hold": "90d"}, True), (54321, {}, True)],
+    ids=["a user's under max_hold", "root's under max_hold", "a user's without max_hold"],
+)
+def test_a_pause_is_named_only_if_it_stops_all_deletion(disk, check, uid, keys, pauses):
+    disk.put(".reaper-pause")
+    os.chown(disk.path / ".reaper-pause", uid, uid)
+    code, found = check(table(disk, **keys))
+    assert (code, "pause" in found) == (0, pauses)
 
 
 def test_wrong_call_or_configuration_is_status_2(disk, cli, write_config, tmp_path):

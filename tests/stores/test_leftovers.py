@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from reaper.sweep.scope import Scope
 from tests.support.proxy import Proxy, Refusal
 from tests.support.runs import DAY, TEMPLATE, run_files, sweep_site, verdicts
 from tests.support.sites import S3Site
@@ -153,6 +154,15 @@ def test_soft_delete_that_is_the_trash_is_not_mentioned(fakegcs):
     fakegcs.put_many(run_files("a/run"))
     notes = sweep_site(fakegcs, trash_for="7d", dry_run=True).notes
     assert notes == ["1 run would go to the trash first, for 7d."]
+
+
+def test_soft_delete_is_mentioned_when_an_emergency_skips_the_trash(fakegcs):
+    fakegcs.server.set(soft_delete_seconds=7 * DAY)
+    fakegcs.put_many(run_files("a/run"))
+    keys = {"trash_for": "7d", "budget": {"high": "1 objects"}}
+    report = sweep_site(fakegcs, scope=Scope(emergency=True), **keys)
+    assert verdicts(report) == {"a/run": ("deleted", "expired")}
+    assert "Soft delete bills deleted objects for another 7d." in report.notes
 
 
 def test_gcs_retries_only_the_busy_items_of_a_batch(fakegcs):
