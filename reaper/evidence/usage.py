@@ -5,7 +5,7 @@ from dataclasses import replace
 from reaper.evidence.witness import Witness
 from reaper.kinds.catalog import IDLE
 from reaper.model.runs import Run
-from reaper.util.paths import folders_above
+from reaper.util.paths import folders_above, parent_of
 
 # A sentence for each folder of the root in which something is in use, and for "folder/." where
 # that is a working directory.
@@ -19,7 +19,7 @@ def note_use(usage: Usage, path: str, sentence: str, *, works_there: bool = Fals
         usage.setdefault(folder + ".", sentence)
     while folder and folder not in usage:
         usage[folder] = sentence
-        folder = folder[: folder.rfind("/", 0, -1) + 1]
+        folder = parent_of(folder)
 
 
 class UsageWitness(Witness[Usage]):

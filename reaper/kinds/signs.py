@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from types import MappingProxyType
 
+from reaper.kinds.kind import PLACEHOLDER
 from reaper.model.names import RESERVED
 
 Signs = Mapping[str, str]  # the signs that a directory shows, each with a path in it that does
@@ -35,7 +36,7 @@ def is_beside(sign: str) -> bool:
 
 def as_glob(file: str) -> str:
     """For the name of a file, whichever run it belongs to."""
-    return re.sub(r"\{\w*\}", "*", file.rpartition("/")[2])
+    return PLACEHOLDER.sub("*", file.rpartition("/")[2])
 
 
 def first_level(sign: str) -> str:

@@ -9,6 +9,7 @@ from reaper.layouts.template import Layout
 from reaper.model.runs import Place
 from reaper.scanner.tally import Tally, is_pin_or_pause
 from reaper.stores.base import Store
+from reaper.util.paths import parent_of
 
 
 async def loose_places(store: Store, layout: Layout, folder: str) -> list[Place]:
@@ -28,7 +29,7 @@ def date_together(files: dict[str, Tally]) -> dict[str, Tally]:
     groups = defaultdict(list)
     for folder, tally in files.items():
         stem = folder[:-1].rpartition("/")[2].partition(".")[0]
-        base = folder[: folder.rfind("/", 0, -1) + 1] + stem.rpartition("-")[0] + "/"
+        base = parent_of(folder) + stem.rpartition("-")[0] + "/"
         groups[stem.rpartition("-")[0] if base in files else stem].append(tally)
     for group in (group for group in groups.values() if group[1:]):
         used = max(max(tally.newest, tally.newest_read) for tally in group)

@@ -10,7 +10,7 @@ from reaper.kinds.git import MAX_INDEX_BYTES, tracked_folders
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
-from reaper.util.paths import folders_above
+from reaper.util.paths import parent_of
 from reaper.util.tasks import Once, each
 from reaper.util.threads import in_thread
 from reaper.util.urls import join
@@ -77,6 +77,6 @@ class Repositories:
             named = os.fsdecode(text.removeprefix(b"gitdir:").partition(b"\0")[0].strip())
         else:
             return None
-        path = os.path.join("/" + folders_above(git)[-1], named)
+        path = os.path.join("/" + parent_of(git), named)
         resolve = os.path.realpath if isinstance(self._store, IsFilesystem) else os.path.normpath
         return str(await in_thread(resolve, path)).strip("/") + "/"

@@ -11,6 +11,7 @@ from reaper.markers.notice import HIDDEN
 from reaper.model.names import EMPTYING, NOTICES, RESERVED, TRASH, WARNED
 from reaper.model.runs import Place
 from reaper.scanner.tally import Tally
+from reaper.util.paths import parent_of
 
 
 @dataclass
@@ -146,7 +147,7 @@ def _children_by_folder(folders: Collection[str]) -> dict[str, list[str]]:
     children: dict[str, list[str]] = defaultdict(list)
     for folder in folders:
         while folder:
-            parent = folder[: folder.rfind("/", 0, -1) + 1]
+            parent = parent_of(folder)
             is_linked = parent in children or parent in folders
             children[parent].append(folder)
             if is_linked:

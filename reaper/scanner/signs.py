@@ -9,7 +9,7 @@ from reaper.kinds.signs import Signs, first_level, is_beside, levels_of, start_o
 from reaper.kinds.wholes import WHOLES
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
-from reaper.util.paths import folders_above
+from reaper.util.paths import parent_of
 from reaper.util.tasks import each
 
 AT_ONCE = 16
@@ -31,7 +31,7 @@ def beside(store: Store, folder: str, file: str) -> tuple[Store, str]:
     while file.startswith("../"):
         file = file[3:]
         if folder:
-            folder = folders_above(folder[:-1])[-1]
+            folder = parent_of(folder)
         elif views:
             store = views.pop()
     return store, folder + file

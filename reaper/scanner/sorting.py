@@ -25,7 +25,7 @@ from reaper.scanner.tally import Tally, TallySink, is_pin_or_pause
 from reaper.stores.base import Store
 from reaper.stores.bucket import BucketStore
 from reaper.stores.entries import Entries
-from reaper.util.paths import end_of, folders_above
+from reaper.util.paths import end_of, folders_above, parent_of
 from reaper.util.tasks import each
 
 # A directory smaller than this is listed to its end, which costs no more than judging it early.
@@ -205,7 +205,7 @@ class Sorter(TallySink):
         """
         jobs, kinds = [], self._layout.kinds
         for folder in self._steps:
-            tally, parent = self.tallies.get(folder), folder[: folder.rfind("/", 0, -1) + 1]
+            tally, parent = self.tallies.get(folder), parent_of(folder)
             around = outer.get(parent) or self.tallies.get(parent, _NOTHING)
             if not ((tally and tally.signs) or (around.signs and kinds.has_looks)):
                 continue

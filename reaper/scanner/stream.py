@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from reaper.errors import StoreError
-from reaper.kinds.catalog import IDLE, LOOSE
+from reaper.kinds.catalog import BY_AGE, LOOSE
 from reaper.kinds.signs import NO_SIGNS
 from reaper.kinds.wholes import wholes_in
 from reaper.layouts.template import Layout
@@ -24,7 +24,7 @@ from reaper.scanner.summary import ScanSummary
 from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries
-from reaper.util.paths import end_of, folders_above
+from reaper.util.paths import end_of, folders_above, parent_of
 from reaper.util.tasks import each, in_parts
 
 Tallies = Mapping[str, Tally]  # by folder
@@ -56,7 +56,7 @@ class Stream:
             found, runs, sink = await self._list(describer, some)
             batches.learn(len(some), runs, sink.directories)
             later = sorted(found.leftovers.later)
-            parents = {folders_above(folder[:-1])[-1] for folder in later}
+            parents = {parent_of(folder) for folder in later}
             self.summary.divided.update(folder[:-1] for folder in parents)
             # What lies above `some` was listed before, and shows here only in part.
             inside = {f: t for f, t in sink.tallies.items() if f not in outer} if self.idle else {}
@@ -190,7 +190,7 @@ class Stream:
         runs = [run for run in runs if run.kind in named and self.is_wanted(run.place)]
         self.summary.divided.update(run.place.context for run in runs)
         for run in runs if self.summary.unclaimed else ():
-            if self.summary.unclaimed and run.kind in (IDLE, LOOSE):
+            if self.summary.unclaimed and run.kind in BY_AGE:
                 self.summary.unclaimed.leave_out(run)
         await self.take(runs)
 

@@ -14,6 +14,11 @@ def folders_above(path: str) -> list[str]:
     return folders
 
 
+def parent_of(path: str) -> str:
+    """The folder around a file or a folder: `a/b/c` and `a/b/c/` both give `a/b/`."""
+    return path[: path.rfind("/", 0, -1) + 1]
+
+
 TOP = "\U0010ffff"  # sorts after every other character
 
 
