@@ -8,11 +8,11 @@ from reaper.kinds.kind import Kind
 from reaper.kinds.signs import Signs
 from reaper.kinds.wholes import wholes_in
 from reaper.layouts.template import MAX_DEPTH, Layout
-from reaper.model.names import RESERVED, TRASHED
+from reaper.model.names import GONE, TRASHED
 from reaper.model.runs import Place
 
 Folders = Iterable[tuple[str, Signs]]  # those directly in a directory, by name
-_HIDDEN_RUNS = (RESERVED + "gone", TRASHED)
+_HIDDEN_RUNS = (GONE, TRASHED)
 
 
 class Step(Enum):

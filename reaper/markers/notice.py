@@ -9,13 +9,12 @@ from typing import Literal
 from reaper.errors import Doubt
 from reaper.markers.documents import parse_object
 from reaper.markers.published import forgers
-from reaper.model.names import GONE, NOTICES, OWN_FOLDERS, TEMPORARY
+from reaper.model.names import HIDDEN, NOTICES, OWN_FOLDERS, TEMPORARY
 from reaper.stores.base import Store
 from reaper.util.paths import folders_above, is_clean
 from reaper.util.units import format_time, parse_time
 from reaper.util.urls import join
 
-HIDDEN = GONE + "."  # starts the name of a run on disk while it is being deleted
 MAX_NOTICE_BYTES = 16 * 2**20
 LEASE_SECONDS = 5 * 60  # the owner sends no delete this long after its last write
 LAPSE_SECONDS = 15 * 60  # others take over this long after it

@@ -12,11 +12,12 @@ WARNED = ".reaper-warned/"
 NOTICES = ".reaper-deleting/"
 COPIES = NOTICES + "copy-"  # starts the copy of a notice of a root further up
 TRASH = ".reaper-trash/"
-# These start the name of a run on disk: in the trash, once any deletion has begun, and once that
-# is the emptying of the trash.
-TRASHED = ".reaper-trash."
-GONE = ".reaper-gone"
-EMPTYING = GONE + "-trash."
+# These start the name of a run on disk:
+TRASHED = ".reaper-trash."  # in the trash
+GONE = ".reaper-gone"  # once either of the next two has begun
+HIDDEN = GONE + "."  # while it is being deleted
+EMPTYING = GONE + "-trash."  # while it is being emptied from the trash
+FILE_SUFFIX = "-file"  # ends the id, and so the name in the trash, of a run that is one file
 PUBLISHED = ".reaper-policy."  # starts the name of each file that `publish` writes
 POLICY = PUBLISHED + "toml"
 OWN_FOLDERS = (NOTICES, TRASH, WARNED)  # in a root

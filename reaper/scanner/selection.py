@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from reaper.layouts.template import Layout, is_reserved
 from reaper.layouts.walk import Step, place_of, step
-from reaper.markers.notice import HIDDEN
-from reaper.model.names import EMPTYING, NOTICES, RESERVED, TRASH, WARNED
+from reaper.model.names import EMPTYING, HIDDEN, NOTICES, RESERVED, TRASH, WARNED
 from reaper.model.runs import Place
 from reaper.scanner.tally import Tally
 from reaper.util.paths import parent_of

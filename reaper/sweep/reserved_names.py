@@ -7,8 +7,8 @@ from functools import partial
 from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.errors import Doubt
 from reaper.kinds.catalog import IDLE
-from reaper.markers.notice import HIDDEN, current_notices
-from reaper.model.names import EMPTYING, OWN_FOLDERS, TEMPORARY, TRASH, TRASHED
+from reaper.markers.notice import current_notices
+from reaper.model.names import EMPTYING, HIDDEN, OWN_FOLDERS, TEMPORARY, TRASH, TRASHED
 from reaper.model.runs import Run
 from reaper.scanner.outline import list_loose
 from reaper.scanner.scan import Scanner

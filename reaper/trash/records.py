@@ -13,7 +13,7 @@ from typing import Any, get_args
 from reaper.errors import Denied, Doubt
 from reaper.markers.documents import parse_object
 from reaper.markers.notice import MAX_NOTICE_BYTES, parse_entries
-from reaper.model.names import TRASH
+from reaper.model.names import FILE_SUFFIX, TRASH
 from reaper.model.runs import Manifest, Place, Run, State
 from reaper.stores.base import Guard, Store
 from reaper.util.paths import is_clean
@@ -22,7 +22,6 @@ from reaper.util.units import format_time, parse_time
 from reaper.util.urls import join
 
 AT_ONCE = 32
-FILE = "-file"  # ends the id of a run that is one file
 PUBLIC = ".public"  # ends the copy of a private record that leaves out the private names
 
 
@@ -50,7 +49,7 @@ class TrashedRun:
 
     @property
     def is_file(self) -> bool:
-        return self.id.endswith(FILE)
+        return self.id.endswith(FILE_SUFFIX)
 
     @property
     def key(self) -> str:

@@ -10,13 +10,14 @@ import re
 import uuid
 from dataclasses import replace
 
-from reaper.model.names import EMPTYING, TRASHED
-from reaper.trash.records import FILE, TrashedRun
+from reaper.model.names import EMPTYING, FILE_SUFFIX, TRASHED
+from reaper.trash.records import TrashedRun
 
 LONGEST = 140  # bytes of a run's name, so that the whole has at most 255
 _FOLDER = re.compile(
     rf"(.*/|)(?:{re.escape(TRASHED)}|{re.escape(EMPTYING)})"
-    r"(?:([^/]+)\.(([0-9]{1,11})-([0-9]{1,11})-([0-9]{1,18})-[0-9a-f]+(?:-file)?)|([0-9a-f]{24}))/?",
+    r"(?:([^/]+)\.(([0-9]{1,11})-([0-9]{1,11})-([0-9]{1,18})-[0-9a-f]+"
+    rf"(?:{FILE_SUFFIX})?)|([0-9a-f]{{24}}))/?",
     re.DOTALL,
 )
 
@@ -24,7 +25,7 @@ _FOLDER = re.compile(
 def with_new_id(run: TrashedRun, *, is_file: bool) -> TrashedRun:
     until = min(int(run.until or 0), 10**11 - 1)
     id = f"{int(run.trashed_at)}-{until}-{run.files}-{uuid.uuid4().hex[:10]}"
-    return replace(run, id=id + FILE * is_file)
+    return replace(run, id=id + FILE_SUFFIX * is_file)
 
 
 def shortened(name: str) -> str:
@@ -41,10 +42,10 @@ def hidden(run: TrashedRun, start: str = TRASHED) -> str:
 
 def read_name(folder: str) -> TrashedRun | None:
     """What a folder's name says. The run has no record, and from release 0.1 no name."""
-    if not (match := _FOLDER.fullmatch(folder)) or folder.endswith(FILE + "/"):
+    if not (match := _FOLDER.fullmatch(folder)) or folder.endswith(FILE_SUFFIX + "/"):
         return None
     parent, name, id, at, until, files, bare_id = match.groups()
-    if not folder.endswith(("/", FILE)):
+    if not folder.endswith(("/", FILE_SUFFIX)):
         return None
     if bare_id or name in (".", ".."):
         return TrashedRun("", bare_id or id, parent, 0, 0, None)
