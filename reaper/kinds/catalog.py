@@ -8,7 +8,8 @@ from posixpath import normpath
 
 from reaper.kinds.kind import PLACEHOLDER, Kind
 from reaper.kinds.signs import SignReader, Signs, first_level, is_beside, unconfirmed
-from reaper.kinds.wholes import PACKAGE, WHOLES, WORKTREES, title_of
+from reaper.kinds.software import SOFTWARE_SIGNS
+from reaper.kinds.wholes import WHOLES, WORKTREES, title_of
 from reaper.util.schema import suggest
 
 DEFAULT_KINDS = ("tracked", "cubed")
@@ -68,7 +69,7 @@ class Kinds:
         self._looked_for = [k for k in self.tables if any(first_level(s) != s for s in k.has)]
         wanted = [*(kind.needs for kind in self.tables), *(whole.signs for whole in WHOLES)]
         wanted.append(frozenset(filter(None, (kind.in_datasets for kind in self.tables))))
-        wanted += [frozenset((PACKAGE, WORKTREES))] if IDLE in named else []
+        wanted += [SOFTWARE_SIGNS, frozenset([WORKTREES] if IDLE in named else ())]
         self.signs = SignReader(sign for signs in wanted for sign in signs)
         self._read_files = [(k, f, _name_of(f)) for k in self.tables for f in k.read_files]
         # One search rules out all the shipped paths, as it does for nearly every directory.

@@ -22,13 +22,12 @@ class Whole:
     deleted_first: bool = False  # its signs go first, so that a new reader fails
     is_project: bool = False  # people keep files of their own in it, so a root may lie there
     is_searched: bool = False  # `**` looks for runs in it
-    parts: str | None = None  # a sign for the folders that it is made of, if it has no others
-    is_software: bool = False  # it may be a part of larger software, unread while that is used
+    only_signs: bool = False  # it is made of the folders that fit its sign, and of no others
     outweighs_runs: bool = False  # it makes one run of a context, even if runs lie beside it
 
     def has_part(self, name: str) -> bool:
         """Whether a folder directly in it belongs to it."""
-        return not self.parts or bool(levels_of(self.parts)[0].fullmatch(name + "/"))
+        return not self.only_signs or bool(levels_of(self.first_sign)[0].fullmatch(name + "/"))
 
     def files(self, signs: Signs) -> list[str]:
         """What shows it, in a directory with these signs."""
@@ -40,7 +39,6 @@ WHOLES = tuple(
     for title, table in tomllib.loads(Path(__file__).with_suffix(".toml").read_text()).items()
     for entry in table["signs"]
 )
-PACKAGE = "__init__.py"
 WORKTREES = "worktrees/"  # in .git/
 METADATA_FILES = tuple(whole.first_sign for whole in WHOLES if whole.deleted_first)
 
@@ -55,16 +53,6 @@ def _wholes_in(signs: frozenset[str]) -> tuple[Whole, ...]:
     return tuple(whole for whole in WHOLES if whole.signs <= signs)
 
 
-def is_software(signs: Signs) -> bool:
-    """Most of its files are never read, even while it is used."""
-    return PACKAGE in signs or any(whole.is_software for whole in wholes_in(signs))
-
-
-def stands_alone(signs: Signs) -> bool:
-    """Whether a directory is a whole that whatever lies around it can do without."""
-    return not all(whole.is_software for whole in wholes_in(signs))
-
-
 def title_of(signs: Signs) -> str | None:
     """What a directory looks like, if all of it is something that people mean to keep."""
-    return next((whole.title for whole in wholes_in(signs) if not whole.parts), None)
+    return next((whole.title for whole in wholes_in(signs) if not whole.only_signs), None)

@@ -14,7 +14,7 @@ def people_of(run: Run) -> People:
 
 def people_of_context(run: Run) -> People:
     """A label, such as the `{user}` of a layout, may name a person too."""
-    return *people_of(run), *run.labels.values()
+    return run.owner, run.directory_owner, *run.labels.values()
 
 
 def is_named_after(path: str, people: People) -> bool:

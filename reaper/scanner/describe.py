@@ -13,7 +13,7 @@ from reaper.kinds.wholes import title_of
 from reaper.layouts.template import Layout, is_reserved
 from reaper.markers.heartbeat import last_beat
 from reaper.markers.manifest_origin import Origins
-from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH
+from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH, WARNED
 from reaper.model.people import is_named_after, people_of
 from reaper.model.runs import Manifest, Pin, Place, Protection, Run, Share
 from reaper.scanner.kind_files import KindFiles
@@ -32,6 +32,10 @@ from reaper.util.users import name_of_uid
 RUNS_AT_ONCE = 96  # that are being described
 _HAS_TRASH = (
     f"it holds the trash of another root or layout ({TRASH[:-1]}*). Empty or restore that first"
+)
+_HAS_WARNINGS = (
+    f"it holds another root, whose owners were promised dates ({WARNED[:-1]}). Sweep that root, "
+    "or remove that folder"
 )
 _STRAY_MANIFEST = (
     f"it has its owner's name, so it may be their own directory, into which a run's {MANIFEST} "
@@ -81,12 +85,18 @@ class Describer:
         both = self.outer, tallies
         return [(f, some[f]) for f in folders_above(place.path) for some in both if f in some]
 
-    async def is_tracked(self, run: Run, tallies: Mapping[str, Tally]) -> bool:
-        """Whether Git tracks it. If that cannot be told, the run is in doubt."""
+    async def is_part(self, run: Run, tallies: Mapping[str, Tally]) -> bool:
+        """Whether it is no run after all, since it belongs to installed software or Git tracks it.
+
+        If that cannot be told, the run is in doubt.
+        """
         assert self._wholes
+        above = self._above(run.place, tallies)
         try:
+            if await self._wholes.is_software_part(run, above):
+                return True
             path = run.place.context if run.place.is_file else run.path
-            return await self._wholes.repositories.track(path, self._above(run.place, tallies))
+            return await self._wholes.repositories.track(path, above)
         except Doubt as error:
             run.doubt, run.pins = str(error), ()
             return False
@@ -235,6 +245,8 @@ def _wrong_layout(place: Place, tally: Tally, above: Above) -> Iterator[tuple[st
     """Each reason to think that this is not one run, and the file that shows it."""
     if tally.trash:
         yield _HAS_TRASH, tally.trash
+    if tally.warning:
+        yield _HAS_WARNINGS, tally.warning
     inner = _other_manifests(place, tally.markers) if place.kind != IDLE else []
     for key in (entry.key for entry in inner):
         yield f'it holds the manifest "{key}", so the layout is probably wrong', key

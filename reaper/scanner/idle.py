@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from reaper.config.settings import Root
 from reaper.kinds.catalog import IDLE
-from reaper.kinds.wholes import WORKTREES, is_software, stands_alone
+from reaper.kinds.software import is_software
+from reaper.kinds.wholes import WORKTREES, wholes_in
 from reaper.layouts.template import Layout
 from reaper.layouts.walk import Step
 from reaper.model.names import MANIFEST
@@ -132,7 +133,7 @@ class Idle:
         rule = self._rule_for(folder, visit.tally.uid)
         if rule and (candidate := self._candidate(area, folder, rule, used)):
             area.idle = [candidate]
-            area.idle_wholes = [candidate] if stands_alone(visit.tally.signs) else area.idle_wholes
+            area.idle_wholes = [candidate] if wholes_in(visit.tally.signs) else area.idle_wholes
             return
         if rule and (area.has_files or rule.keep):
             area.total = None  # what stays by its own rule does not go with a directory above

@@ -15,6 +15,7 @@ from reaper.model.names import (
     TEMPORARY,
     TRASH,
     TRASHED,
+    WARNED,
     is_claim,
     is_pause,
     is_pin,
@@ -53,6 +54,7 @@ class Tally:
     doubt: str | None = None
     trash: str | None = None  # a key in it that lies in the trash of some root
     policy: str | None = None  # the key of rules that are published in it, for a root further down
+    warning: str | None = None  # the key of a record of warnings in it, likewise
     trashed_files: list[str] = field(default_factory=list)  # runs that were one file
     partial: bool = False
     uid: int | None = None
@@ -135,6 +137,8 @@ class Tally:
                 self.trashed_files.append(key)
             if names[-1] == POLICY != key:
                 self.policy = key
+            if f"/{WARNED}sent-" in key:
+                self.warning = key
             if path == RESTORED:
                 unmade.add(index)
                 self.restored = all_mtimes[index]
@@ -177,6 +181,7 @@ class Tally:
         self.doubt = self.doubt or other.doubt
         self.trash = self.trash or other.trash
         self.policy = self.policy or other.policy
+        self.warning = self.warning or other.warning
         self.partial |= other.partial
 
     def copy(self) -> "Tally":

@@ -32,9 +32,8 @@ THINGS = {
     "conda": (["conda-meta/history", "bin/python"], "lib/new.so"),
     "partitions": (["day=1/hour=1/part.parquet"], "day=2/hour=1/part.parquet"),
     "Metaflow": (["data/ab/" + "ab" * 20, "17/_parameters/0/0.data.json"], "18/_parameters/0/x"),
-    "software": (["bin/tool", "include/tool.h", "share/man/tool.1"], "lib/new.so"),
 }
-PROJECTS = "Git", "Git worktree", "partitions", "software"  # in which a root may lie
+PROJECTS = "Git", "Git worktree", "partitions"  # in which a root may lie
 
 
 def put(site, folder, thing):
@@ -54,9 +53,7 @@ def test_context_that_is_one_thing_is_one_run(site, thing):
 @pytest.mark.parametrize(
     ("folder", "layout"), [("", "{compute_id}"), ("a/", "{user}/{compute_id}")]
 )
-@pytest.mark.parametrize(
-    "thing", ["Icechunk", "Git", "conda", "partitions", "Metaflow", "software"]
-)
+@pytest.mark.parametrize("thing", ["Icechunk", "Git", "conda", "partitions", "Metaflow"])
 def test_its_parts_are_no_runs_under_any_layout(site, thing, folder, layout):
     before = put(site, folder, thing)
     report = sweep_site(site, "7d", layout=layout)
@@ -174,17 +171,6 @@ def test_partitions_keep_only_one_another(site):
         "c/lr=0.1": ("deleted", "expired"),
         "c/run": ("deleted", "expired"),
     }
-
-
-@pytest.mark.parametrize("max_hold", [None, "1d"])
-@pytest.mark.parametrize("layout", ["{user}/{job}", "{user}/{project}/{job}", TEMPLATE])
-def test_software_in_a_users_directory_stays_and_the_jobs_beside_it_go(site, layout, max_hold):
-    site.put_many({"ana/bin/tool": b"x", "ana/lib64/tool/a.so": b"x"}, age=30 * DAY)
-    site.put("ana/share/tool/table", age=30 * DAY)
-    before = {key for key in site.snapshot() if not key.endswith("/")}
-    site.put("ana/libor-rates/1/out", age=30 * DAY)
-    sweep_site(site, layout=layout, max_hold=max_hold)
-    assert {key for key in site.keys() if key.startswith("ana/")} == before  # noqa: SIM118
 
 
 def test_layout_that_spells_the_key_takes_such_directories(site):

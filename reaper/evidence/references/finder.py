@@ -79,7 +79,7 @@ class Finder:
                 and await self._is_parquet_set(folder, closed)
             ):
                 self._propose(folder, "", "a Kerchunk set")
-            elif not folder or all(w.is_project or w.parts for w in wholes_in(signs)):
+            elif not folder or all(w.is_project or w.only_signs for w in wholes_in(signs)):
                 await self._look_at_files(folder, sorted(names), closed)
                 return [inner for inner in folders if self._may_hold_sets(inner[:-1])]
         except StoreError as error:
