@@ -70,6 +70,7 @@ class Terms(NamedTuple):
 
     warn_before: float | None
     trash_for: float = 0
+    limits_holds: bool = False  # by `max_hold`
 
     def honour(self, until: float, trash_for: float) -> tuple[float, float]:
         """The date and the time in the trash that keep a message's word. A run stays in its

@@ -67,6 +67,8 @@ class Outline:
         self.tallies[folder] = tally
         self._leftovers.lies_loose(folder, tally)
         if targets:
+            if folder + WARNED in children:
+                self._leftovers.does_not_fit(folder + WARNED)
             return await self._follow(folder, targets)
         if folder and tally.data_objects and not children:
             self._leftovers.passed_over.append(folder)

@@ -46,7 +46,7 @@ async def read_records(
         records.problems += await records.trash.read(partial(scope.includes, scanner.layout))
         if scope.emergency:
             require_own_trash(records.trash)
-    terms = Terms(root.warn_before, root.trash_for or 0)
+    terms = Terms(root.warn_before, root.trash_for or 0, root.max_hold is not None)
     records.warnings = await KnownWarnings.read(store, terms, looks=looks)
     return records
 

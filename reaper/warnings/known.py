@@ -10,10 +10,11 @@ from reaper.model.verdicts import REFERENCED, Deadline, Terms, Warned
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
 from reaper.stores.parts import IsFilesystem
-from reaper.util.paths import folders_above
 from reaper.util.tasks import Once, each
 from reaper.util.units import plural
 from reaper.util.urls import join
+from reaper.util.users import name_of_uid
+from reaper.warnings.dates import Dates
 from reaper.warnings.deadlines import deadlines_since, fingerprint
 from reaper.warnings.folder import Folder
 from reaper.warnings.records import WarningRecords
@@ -23,13 +24,13 @@ class KnownWarnings:
     """Only the sweeper's own warning lets a run go. Anyone's can make it wait."""
 
     def __init__(self, store: Store, terms: Terms, *, looks: bool) -> None:
-        self._heeds_others = looks or terms.warn_before is None
+        self._looks, self._counts_others = looks, looks or terms.warn_before is None
         self._folder, self._terms = Folder(store), terms
         self.own = WarningRecords(self._folder, terms)
         self._others = WarningRecords(self._folder, terms)
         self._deadlines: dict[str, Deadline] = {}  # in place of others' records that are private
-        self._dates: dict[str, float] = {}  # by folder: the latest that was given for it
-        self._dates_inside: dict[str, float] = {}  # and for any run in it
+        self._dates = Dates(store.prefix)
+        self._blanket = Dates(store.prefix)  # for all of each root whose records are private
         self._below: dict[str, Once[None]] = {}
         self.is_complete = True
         self.problems: list[str] = []
@@ -53,12 +54,13 @@ class KnownWarnings:
     async def _read(self) -> None:
         own, foreign = await self._folder.files()
         await self.own.read(own)
-        if self._heeds_others:
+        if self._counts_others:
             await self._read_others(foreign)
         elif foreign:
+            await self._heed(self._folder, await self._believed(self._folder, foreign))
             self.notes.append(
-                f"Ignored {plural(len(foreign), 'file')} of another user in {WARNED}, such as "
-                f'"{foreign[0].key}". Only the sweeping user\'s own records count.'
+                f"Found {plural(len(foreign), 'file')} of another user in {WARNED}, such as "
+                f'"{foreign[0].key}". Only the sweeping user\'s own let a run go.'
             )
         self.problems += self._malformed()
         # Under `warn_before`, a new warning makes up for one that is lost.
@@ -75,37 +77,61 @@ class KnownWarnings:
 
     async def _heed_other_root(self, other: Store) -> None:
         """Its owners' dates hold, although this sweep has a wider or a narrower root."""
-        records = WarningRecords(Folder(other), self._terms._replace(warn_before=None))
+        folder = Folder(other)
         try:
-            own, foreign = await records.folder.files()
-            await records.read(own + foreign if self._heeds_others else own)
+            own, foreign = await folder.files()
+            await self._heed(folder, own)
+            await self._heed(folder, await self._believed(folder, foreign))
         except Doubt as error:
             # On disk, anyone can put a link of this name in /tmp.
             if not (isinstance(error, Denied) or isinstance(other, IsFilesystem)):
                 raise
+
+    async def _believed(self, folder: Folder, foreign: list[Entry]) -> list[Entry]:
+        """Under `max_hold`, a user's record must not keep a run for longer than a pin could."""
+        store, believes_all = folder.store, self._counts_others or not self._terms.limits_holds
+        if believes_all or not isinstance(store, IsFilesystem):
+            return foreign
+        return [e for e in foreign if await store.ordinary_owner(WARNED + e.key) is None]
+
+    async def _heed(self, folder: Folder, entries: list[Entry]) -> None:
+        """Take only the dates from these records."""
+        records = WarningRecords(folder, self._terms._replace(warn_before=None))
+        try:
+            await records.read(entries)
+        except Denied:
+            await self._read_deadlines(folder, entries)
         self._note_dates(records)
 
     def _note_dates(self, records: WarningRecords) -> None:
-        here = self._folder.store.prefix
         for path, some in records.standing.items():
-            place = f"{records.folder.store.prefix}{path}/"
-            if not (place.startswith(here) or here.startswith(place)):
-                continue
-            folder = place[len(here) :]
-            until = max(self._dates.get(folder, 0), *(warned.until for warned in some))
-            self._dates[folder] = until
-            for outer in folders_above(folder[:-1]):
-                self._dates_inside[outer] = max(until, self._dates_inside.get(outer, 0))
+            until = max(warned.until for warned in some)
+            self._dates.note(f"{records.folder.store.prefix}{path}/", until)
 
     async def _read_others(self, entries: list[Entry]) -> None:
         try:
             await self._others.read(entries)
         except Denied:
-            if not (times := [entry.time for entry in entries if entry.key.startswith("sent-")]):
-                return
-            if (found := await deadlines_since(self._folder.store, max(times))) is None:
+            if (found := await self._read_deadlines(self._folder, entries)) is None:
                 raise
-            self._deadlines = {key: one for key, one in found.items() if one != REFERENCED}
+            self._deadlines = found
+
+    async def _read_deadlines(
+        self, folder: Folder, private: list[Entry]
+    ) -> dict[str, Deadline] | None:
+        """What is published in place of these records. None if that is out of date."""
+        if not (times := [entry.time for entry in private if entry.key.startswith("sent-")]):
+            return {}
+        if (published := await deadlines_since(folder.store, max(times))) is None:
+            return None
+        found = {
+            key: one._replace(until=self._terms.honour(one.until, one.trash_for)[0])
+            for key, one in published.items()
+            if one != REFERENCED
+        }
+        if found and not self._looks:
+            self._blanket.note(folder.store.prefix, max(one.until for one in found.values()))
+        return found
 
     def _malformed(self) -> Iterator[str]:
         remedy = "Its runs are warned of again. Remove it after this sweep"
@@ -118,14 +144,18 @@ class KnownWarnings:
         if warned := self.own.of(run) or self._others.of(run):
             return warned
         if self._deadlines and (deadline := self._deadlines.get(fingerprint(run))):
-            until, _ = self._terms.honour(deadline.until, deadline.trash_for)
-            return Warned(0, until, run.newest, run.data_objects, run.owner, "", "")
+            return Warned(0, deadline.until, run.newest, run.data_objects, run.owner, "", "")
         return None
 
     def promised(self, run: Run) -> float:
         """Also where a message, under another root or layout, named more or less than the run."""
-        if not self._dates:
-            return warned.until if (warned := self.of(run)) else 0
-        around = (self._dates.get(folder, 0) for folder in folders_above(run.place.folder))
-        own = warned.until if self._deadlines and (warned := self.of(run)) else 0
-        return max(own, self._dates_inside.get(run.place.folder, 0), *around)
+        until = self._dates.latest(run.place.folder)
+        if self._deadlines and (warned := self.of(run)):
+            return max(until, warned.until)
+        # Published dates name a run only as their own sweep sees it, so any may be for this one.
+        # But users may do as they like with their own runs.
+        if (blanket := self._blanket.latest(run.place.folder)) > until:
+            sweeper = self._folder.store.owners.sweeper
+            if sweeper is None or run.directory_owner != name_of_uid(sweeper):
+                return blanket
+        return until

@@ -1,0 +1,76 @@
+"""A message gives three days, and then seven in the trash. No other sweep cuts that short."""
+
+import os
+import tempfile
+
+import pytest
+
+from reaper import api
+from tests.support.accounts import Accounts
+from tests.support.runs import DAY, root_table, run_files, sweep_site, verdicts
+from tests.support.sites import DiskSite
+from tests.warnings.warning_helpers import GOES, UNWARNED, WAITS, needs_root, records, sweep
+
+
+def has(site, run):
+    return any(key.startswith(run + "/") for key in site.keys())  # noqa: SIM118
+
+
+@needs_root
+@pytest.mark.parametrize(("max_hold", "on_day_2"), [(None, UNWARNED), ("30d", GOES)])
+def test_by_another_user_who_warns_too(disk, put, mail, clock, max_hold, on_day_2):
+    """Under `max_hold`, an ordinary user could forge such a record to keep a run for ever."""
+    put(disk, "old", 9, owner="ana")
+    sweep(disk, mail, trash_for="7d")
+    for key in records(disk):
+        os.chown(disk.path / key, 12345, 12345)
+    own = {"warn_before": "1d", "max_hold": max_hold}
+    sweep(disk, mail, **own)
+    clock.advance(2 * DAY)
+    assert verdicts(sweep(disk, mail, **own)) == {"old": on_day_2}
+    for _ in range(2):
+        clock.advance(8.1 * DAY)
+        sweep(disk, mail, **own)
+    assert not has(disk, "old")
+
+
+@needs_root
+@pytest.mark.parametrize("owner", ["ana", "ben"])
+@pytest.mark.parametrize(
+    ("root", "layout"), [("/g/c", "{job}"), ("", "**"), ("/g", "{job}")], ids=str
+)
+def test_by_a_colleague_who_may_not_read_the_records(hook, root, layout, owner):
+    with tempfile.TemporaryDirectory() as folder:
+        people = Accounts(folder, ["ana", "ben"])
+        (top := people.folder / "top").mkdir()
+        site, run = DiskSite(top), "g/c/compute-20260101T000000"
+        site.put_many(run_files(run, state=None), age=9 * DAY)
+        for path in top, *top.rglob("*"):
+            os.chown(path, people.uids[owner], -1)
+            path.chmod(0o777)
+        report = sweep(site, hook.url.replace("{owner}", "admin"), url=f"{site.url}/g")
+        assert set(verdicts(report).values()) == {WAITS}, report.problems
+        flags = "--layout", layout, "--older-than", "7d", "--age-from", "mtime", "--yes"
+        done = people.run("ben", "sweep", site.url + root, *flags, "--audit-log", top / "log")
+        assert done.code == 0 and has(site, run) == (owner == "ana")
+
+
+@pytest.mark.parametrize("layout", ["**", "{user}/{context_id}/{compute_id}", "{user}/{x}/{job}"])
+def test_by_an_earlier_plan_for_a_wider_root(disk, put, mail, clock, layout):
+    put(disk, "a/c/old", 9, owner="ana")
+    plan = api.plan(config={"roots": [root_table(disk, "7d", layout=layout)]})
+    sweep(disk, mail, url=f"{disk.url}/a", trash_for="7d")
+    clock.advance(9.9 * DAY)
+    api.apply(plan)
+    assert has(disk, "a/c/old")
+    clock.advance(0.2 * DAY)
+    api.apply(plan)
+    assert not has(disk, "a/c/old")
+
+
+def test_of_a_root_for_which_the_warned_root_is_one_run(disk, mail, clock):
+    disk.put("a/old/data", age=9 * DAY)
+    sweep(disk, mail, url=f"{disk.url}/a", layout="{job}", trash_for="7d")
+    clock.advance(7.5 * DAY)
+    report = sweep_site(disk, "7d", layout="{job}")
+    assert verdicts(report) == {"a": ("kept", "unreadable")} and "promised" in report.troubles()[0]
