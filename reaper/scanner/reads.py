@@ -15,15 +15,23 @@ from reaper.evidence.references.spellings import local_path
 from reaper.model.names import RESERVED, is_pause, is_pin, may_hold_marker
 from reaper.scanner.repositories import GIT, READ_FILES
 from reaper.stores.disk.mounts import mount_at
+from reaper.stores.disk.times import has_noatime_flag
 
 
 def why_reads_are_unseen(root: Root) -> str | None:
     """For a root in which reads are meant to count. Ask once the root is mounted."""
-    if not (root.counts_reads and (mount := mount_at(root.location)) and mount.has_noatime):
+    if not (root.counts_reads and (mount := mount_at(root.location))):
+        return None
+    if mount.has_noatime:
+        cause, cure = f"{mount.point[:-1] or '/'} is mounted with noatime", "mount it with relatime"
+    elif has_noatime_flag(root.location):
+        cause, cure = f"{root.location} has the attribute noatime", "remove it with chattr -R -A"
+    else:
         return None
     return (
-        f"{mount.point[:-1] or '/'} is mounted with noatime, so no read keeps a run. Mount it with "
-        "relatime, or go by writes alone with count_reads = false (--no-count-reads)"
+        f"{cause}, so no read keeps a run. Go by writes alone with count_reads = false "
+        f"(--no-count-reads). Or {cure}, and sweep only once reads have been recorded for as long "
+        "as the rules' ages"
     )
 
 

@@ -78,7 +78,8 @@ class Visit:
                 await self._opened.run(mode)
         # A plan covers too little of a root to say whether its sweeps work.
         is_whole = not (self._sweep.hooks.stop.is_set() or self._sweep.scope.filters)
-        if mode is Mode.DELETE and is_whole and not self.results.is_refused:
+        is_misuse = self.results.is_refused and self._sweep.config.is_from_flags
+        if mode is Mode.DELETE and is_whole and not is_misuse:
             with self.results.catching():
                 await self._tell_administrator()
 

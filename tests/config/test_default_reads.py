@@ -1,10 +1,14 @@
 """Reads count on disk unless the settings say otherwise, so the mount must record them."""
 
+import subprocess
+
 import pytest
 
+from reaper.errors import ConfigError
 from reaper.stores.disk.mounts import parse_mounts
 from tests.support.mounts import tmpfs
-from tests.support.runs import DAY
+from tests.support.receivers import Webhook
+from tests.support.runs import DAY, sweep_site
 
 
 @pytest.fixture
@@ -42,8 +46,24 @@ def test_commands_that_only_look_or_restore_work_there(blind, cli, configure):
     assert cli("du", "-c", config).code == 0 and list(blind.keys())
 
 
-def test_init_says_so(blind, cli, tmp_path):
-    cli("init", blind.url, cwd=tmp_path)
+def test_so_is_one_of_a_root_whose_files_inherit_noatime(disk):
+    if subprocess.run(["chattr", "+A", disk.url], capture_output=True).returncode:
+        pytest.skip("this filesystem has no such attribute")
+    with pytest.raises(ConfigError, match="chattr"):
+        sweep_site(disk, count_reads=True)
+
+
+def test_the_administrator_is_told(blind):
+    with Webhook() as hook, pytest.raises(ConfigError):
+        try:
+            sweep_site(blind, count_reads=True, notify=[hook.url.replace("{owner}", "admin")])
+        finally:
+            assert "noatime" in str(hook.take())
+
+
+def test_explain_and_init_say_so(blind, cli, tmp_path):
+    assert "noatime" in cli("explain", f"{blind.url}/c/old", "--older-than", "7d").out
+    assert "noatime" in cli("init", blind.url, cwd=tmp_path).out
     assert "count_reads = false" in (tmp_path / "reaper.toml").read_text()
 
 

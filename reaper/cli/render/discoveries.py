@@ -31,6 +31,8 @@ def discovery_lines(found: Findings) -> Iterator[str]:
             "The directories here belong to several users, so the file has a site policy, with "
             "warnings and a trash. Put your mail server in its notify."
         )
+    if found.misses_reads:
+        yield "The mount has noatime, so sweeps refuse it until you settle count_reads in the file."
     if found.references:
         kept = "the runs" if found.referenced is None else plural(found.referenced, "run")
         yield f"These keep {kept} that they point into:"

@@ -9,6 +9,7 @@ from reaper.config.published import PublishedRoot
 from reaper.model.reasons import REASONS
 from reaper.model.results import RunResult
 from reaper.policy.forecast import forecast
+from reaper.scanner.reads import why_reads_are_unseen
 from reaper.util.shell import command
 from reaper.util.text import printable, redact
 from reaper.util.units import format_duration, format_size, format_time, plural
@@ -120,7 +121,9 @@ def _evidence_pairs(about: Explanation) -> Iterator[tuple[str, str]]:
         key = (about.newest_key or "").removeprefix(run.place.folder)
         seen = ago(run.written) + (f": {key}" if key else "")
         yield "Newest", seen + ("" if run.measured else " (of those listed)")
-    if root.counts_reads:
+    if why := why_reads_are_unseen(root):
+        yield "Read", f"not known, and sweeps refuse this root: {why}"
+    elif root.counts_reads:
         yield "Read", ago(run.newest) if run.newest > run.written else "not since it was written"
     yield "Heartbeat", "none" if run.heartbeat is None else ago(run.heartbeat)
     if run.doubt:

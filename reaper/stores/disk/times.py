@@ -6,6 +6,7 @@ mtime can be set to anything. ctime cannot, but it also moves when another hard 
 import fcntl
 import os
 import stat
+import sys
 import time
 from contextlib import suppress
 
@@ -13,6 +14,7 @@ FAR_AHEAD = 86400  # seconds. An mtime further in the future is no clock's error
 _UNLINKED = "user.reaper.unlinked"  # holds the file's mtime in ns, and when its other name went
 _UNLINKING_SECONDS = 5
 _NOATIME = getattr(os, "O_NOATIME", 0)
+_GET_FLAGS, _NOATIME_FLAG = 0x80086601, 0x80  # Linux's FS_IOC_GETFLAGS and FS_NOATIME_FL
 
 
 def spare_atime(descriptor: int) -> None:
@@ -21,6 +23,18 @@ def spare_atime(descriptor: int) -> None:
         fcntl.fcntl(descriptor, fcntl.F_SETFL, _NOATIME)
     except OSError:
         pass
+
+
+def has_noatime_flag(directory: str) -> bool:
+    """Whether `chattr +A` was given to a directory, whose new files then inherit it."""
+    with suppress(OSError):
+        descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            flags = fcntl.ioctl(descriptor, _GET_FLAGS, bytes(8))
+            return bool(int.from_bytes(flags[:4], sys.byteorder) & _NOATIME_FLAG)
+        finally:
+            os.close(descriptor)
+    return False
 
 
 def moved_at(directory: os.stat_result) -> float:
