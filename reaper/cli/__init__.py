@@ -57,6 +57,7 @@ app.command()(demo.demo)
 
 
 def main() -> None:
+    gc.set_threshold(50_000, 5, 5)  # imports and listings make many objects, and hardly a cycle
     output = protect("stdout", 1)
     protect("stderr", 2)
     code: str | int | None = 0

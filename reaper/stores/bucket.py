@@ -27,10 +27,11 @@ class BucketStore(Store):
 
     def __init__(self, url: str, settings: StoreSettings) -> None:
         self.bucket, path = split_bucket(canonical(url))
-        limiter = RequestLimiter(_at_once(settings.roots), settings.max_requests_per_second)
+        at_once, rate = _at_once(settings.roots), settings.max_requests_per_second
+        limiter = RequestLimiter(at_once, rate, shares_connections=True)
         super().__init__(f"{scheme_of(url)}://{self.bucket}", path and path + "/", limiter)
         self._settings = settings
-        if rate := settings.max_requests_per_second:  # each key counts, so a second's worth at most
+        if rate:  # each key counts, so a second's worth at most
             self.batch_size = max(1, min(self.batch_size, int(rate)))
         self._landmarks: dict[str, Landmarks] = defaultdict(Landmarks)  # by the view's prefix
 
@@ -80,7 +81,7 @@ class BucketStore(Store):
 
 
 def _at_once(roots: int) -> int:
-    """Of each kind of request. Reads and deletes of all roots take half of the descriptors."""
+    """Of reads and deletes, and again of writes. All roots take half of the descriptors."""
     files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return AT_ONCE if files == resource.RLIM_INFINITY else max(2, min(AT_ONCE, files // 4 // roots))
 

@@ -140,10 +140,14 @@ class _Outage(NamedTuple):
 
 
 class RequestLimiter:
-    def __init__(self, at_once: int, per_second: float | None = None) -> None:
+    def __init__(
+        self, at_once: int, per_second: float | None = None, *, shares_connections: bool = False
+    ) -> None:
         # A window each, so that the renewal of a notice never queues behind deletes.
         self.windows = {kind: Window(at_once) for kind in get_args(Kind)}
         self._reads = self.windows["read"]
+        # Between reads and deletes, since each connection costs a TLS handshake and its buffers.
+        self._connections = asyncio.Semaphore(at_once) if shares_connections else _NO_WAIT
         self._lanes = Lanes(at_once)
         self.at_once = at_once
         self._per_second = per_second
@@ -185,7 +189,8 @@ class RequestLimiter:
                         if self._per_second:
                             await self._pace(len(keys) or 1, wait=kind != "write")
                         IS_RETRY.set(failures > 0)
-                        result = await self._once(attempt)
+                        async with _NO_WAIT if kind == "write" else self._connections:
+                            result = await self._once(attempt)
                 except Throttled:
                     refusals += 1
                     first_refused = time.monotonic() if refusals == 1 else first_refused

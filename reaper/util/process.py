@@ -27,7 +27,6 @@ def share_one_heap() -> None:
 def tune_for_one_sweep() -> None:
     """A sweep makes millions of short-lived objects and hardly a cycle."""
     gc.freeze()
-    gc.set_threshold(50_000, 5, 5)
     if _MALLOC_TRIM:  # or each page's buffers go back to the kernel, and are faulted in again
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 16 * 2**20)
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)

@@ -1,6 +1,5 @@
 """`reaper trash` and `reaper restore`."""
 
-import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -60,7 +59,6 @@ def trash(
     settings = options.settings(
         None if config else places, config, expand=False, dry_run=dry_run, audit_log=audit_log
     )
-    gc.set_threshold(50_000, 20, 100)  # as for a restore
     sweep_id = new_sweep_id() if empty and not settings.dry_run else None
     urls = _spellings(places or (), settings if config else None)
     found = run_command(list_places(urls, settings.roots if config else ()))
@@ -156,7 +154,6 @@ def restore(
     from reaper.util.units import format_size, plural
     from reaper.views.locate import full_url
 
-    gc.set_threshold(50_000, 20, 100)  # listings make many short-lived objects, and no cycle
     settings = None if config is None else options.settings(None, config, audit_log=audit_log)
     urls = [full_url(settings, run) for run in runs]
     done = run_command(restore_runs(urls, settings, audit_log, to=to))

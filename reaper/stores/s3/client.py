@@ -64,7 +64,7 @@ class Client:
             "retries": {"total_max_attempts": 1},  # the limiter retries
             "request_checksum_calculation": "when_required",
             "response_checksum_validation": "when_required",
-            "read_timeout": 45,
+            "read_timeout": None,  # the limiter times each attempt
             "parameter_validation": False,
             "user_agent": "reaper",  # botocore otherwise builds one anew for each request
         }
