@@ -58,6 +58,11 @@ def is_pause(name: str) -> bool:
     return _PAUSE.fullmatch(name) is not None
 
 
+def is_pin_or_pause(name: str) -> bool:
+    """Either is for the directory around it, even if it is a folder."""
+    return may_hold_marker(name) and (is_pin(name) or is_pause(name))
+
+
 def is_claim(name: str) -> bool:
     """Whether a file only asks for a run to be kept, so that it is no data of the run."""
     return is_pin(name) or name == HEARTBEAT or name.startswith(TEMPORARY)

@@ -20,8 +20,8 @@ from reaper.model.rules import Rule
 from reaper.model.runs import Place, Run
 from reaper.policy.judge import judge, protection
 from reaper.scanner.selection import Visit
-from reaper.scanner.tally import ByUid, Tally, add_by_uid
-from reaper.util.paths import folders_above
+from reaper.scanner.tally import ByUid, Tally, add_by_uid, is_incidental_name
+from reaper.util.paths import folders_above, parent_of
 from reaper.util.users import name_of_uid
 
 
@@ -181,7 +181,7 @@ class Idle:
 
     def free_runs(self, folder: str, area: Area) -> list[Run]:
         """Take from an area that is only a part the runs for which nothing above it matters."""
-        parent = folders_above(folder[:-1])[-1]
+        parent = parent_of(folder)
         if area.total is None:
             self._busy.update(folders_above(parent))
         if parent not in self._busy:
@@ -197,7 +197,7 @@ def _add(area: Area, inner: Area, name: str) -> None:
         area.unclaimed = add_by_uid(area.unclaimed, inner.unclaimed)
     else:
         area.total = None
-    is_cache = name.startswith(".") or name == "__pycache__/"
+    is_cache = is_incidental_name(name[:-1])
     area.written = max(area.written, 0 if is_cache else inner.written)
     area.read = max(area.read, inner.read, inner.written if is_cache else 0)
     area.has_files |= inner.has_files
@@ -235,7 +235,7 @@ def handed_over(visits: Iterable[Visit], outer: Mapping[str, Tally], top: int) -
     found: dict[str, People] = {}
     waiting: list[tuple[Visit, int | None]] = []
     for visit in visits:
-        around = outer.get(folders_above(visit.folder[:-1])[-1])
+        around = outer.get(parent_of(visit.folder))
         waiting.append((visit, around.uid if around and visit.folder.count("/") > top else None))
     for (folder, step, tally, inside), outer_uid in waiting:  # which grows
         if tally.uid is not None and tally.uid != outer_uid and step in (Step.ENTER, Step.WHOLE):

@@ -6,8 +6,9 @@ from fnmatch import fnmatchcase
 from reaper.kinds.catalog import LOOSE
 from reaper.kinds.signs import as_glob, is_beside
 from reaper.layouts.template import Layout
+from reaper.model.names import is_pin_or_pause
 from reaper.model.runs import Place
-from reaper.scanner.tally import Tally, is_pin_or_pause
+from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
 from reaper.util.paths import parent_of
 

@@ -13,10 +13,10 @@ from reaper.kinds.signs import NO_SIGNS
 from reaper.layouts.shards import Shard
 from reaper.layouts.template import Layout
 from reaper.layouts.walk import Step, step
-from reaper.model.names import POLICY, WARNED
+from reaper.model.names import POLICY, WARNED, is_pin_or_pause
 from reaper.scanner.selection import Leftovers
 from reaper.scanner.signs import confirm, deeper_signs
-from reaper.scanner.tally import Tally, is_pin_or_pause
+from reaper.scanner.tally import Tally
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries, Entry, Listing
 from reaper.util.tasks import each

@@ -5,10 +5,9 @@ from functools import partial
 
 from reaper.errors import Doubt, Flaw
 from reaper.markers.pin import read_pin
-from reaper.model.names import is_pin
+from reaper.model.names import is_pin, is_pin_or_pause
 from reaper.model.runs import Pin, Protection, Run
 from reaper.scanner.max_hold import MaxHold
-from reaper.scanner.tally import is_pin_or_pause
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
 from reaper.util.tasks import Once, each

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from reaper.config.settings import Root
 from reaper.evidence.references.patterns import split
 from reaper.evidence.references.spellings import local_path
-from reaper.model.names import RESERVED, is_pause, is_pin, may_hold_marker
+from reaper.model.names import RESERVED, is_pin_or_pause, may_hold_marker
 from reaper.scanner.repositories import GIT, READ_FILES
 from reaper.stores.disk.mounts import mount_at
 from reaper.stores.disk.times import has_noatime_flag
@@ -58,7 +58,7 @@ def _names(path: str) -> list[str]:
 
 
 def _is_marker(name: str) -> bool:
-    return name.startswith(RESERVED) or is_pin(name) or is_pause(name)
+    return name.startswith(RESERVED) or is_pin_or_pause(name)
 
 
 def _covers(pattern: Sequence[str], names: Sequence[str]) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
 from reaper.errors import StoreError
-from reaper.model.names import MARKER_PREFIX
-from reaper.scanner.tally import Tally, TallySink, is_pin_or_pause
+from reaper.model.names import MARKER_PREFIX, is_pin_or_pause
+from reaper.scanner.tally import Tally, TallySink
 from reaper.stores.base import Store
 from reaper.stores.entries import Entries
 from reaper.stores.parts import HasUploads

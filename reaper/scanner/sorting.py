@@ -18,10 +18,11 @@ from reaper.kinds.signs import NO_SIGNS
 from reaper.kinds.wholes import WHOLES
 from reaper.layouts.template import MAX_DEPTH, Layout
 from reaper.layouts.walk import Step, place_of, step
+from reaper.model.names import is_pin_or_pause
 from reaper.model.runs import Place
 from reaper.scanner.hints import Hints
 from reaper.scanner.signs import AT_ONCE, ask_for, confirm, deeper_signs
-from reaper.scanner.tally import Tally, TallySink, is_pin_or_pause
+from reaper.scanner.tally import Tally, TallySink
 from reaper.stores.base import Store
 from reaper.stores.bucket import BucketStore
 from reaper.stores.entries import Entries

@@ -4,10 +4,9 @@ import itertools
 from functools import partial
 
 from reaper.errors import Denied, Doubt
-from reaper.model.names import MANIFEST, MARKER_PREFIX, MARKER_PREFIXES, is_pause
+from reaper.model.names import MANIFEST, MARKER_PREFIX, MARKER_PREFIXES, is_pause, is_pin_or_pause
 from reaper.model.runs import Protection
 from reaper.scanner.protections import AT_ONCE, Protections, doubt
-from reaper.scanner.tally import is_pin_or_pause
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry, Listing
 from reaper.util.paths import folders_above

@@ -9,6 +9,7 @@ from operator import attrgetter
 from reaper.kinds.signs import NO_SIGNS, SignReader, Signs
 from reaper.model.names import (
     EMPTYING,
+    FILE_SUFFIX,
     MANIFEST,
     POLICY,
     RESTORED,
@@ -132,7 +133,7 @@ class Tally:
                 markers.append(entries.row(index))
             if any(name.startswith(TRASH[:-1]) for name in names[:-1]):
                 self.trash = key
-            elif names[-1].startswith((TRASHED, EMPTYING)) and names[-1].endswith("-file"):
+            elif names[-1].startswith((TRASHED, EMPTYING)) and names[-1].endswith(FILE_SUFFIX):
                 self.trash = key
                 self.trashed_files.append(key)
             if names[-1] == POLICY != key:
@@ -261,13 +262,13 @@ def _without(times: list[float], indexes: set[int]) -> list[float]:
 
 
 def _is_incidental(key: str) -> bool:
-    """Whether merely looking at a run may write such a file, as an editor or Python does."""
+    """By its own name, or that of its folder."""
     if "/." not in key and "__pycache__" not in key:
         return False
     names = key.split("/")[-2:]
-    return names[-1] != MANIFEST and any(n.startswith(".") or n == "__pycache__" for n in names)
+    return names[-1] != MANIFEST and any(map(is_incidental_name, names))
 
 
-def is_pin_or_pause(name: str) -> bool:
-    """Whether a name is that of a pin or a pause, which is for the directory around it."""
-    return may_hold_marker(name) and (is_pin(name) or is_pause(name))
+def is_incidental_name(name: str) -> bool:
+    """Whether merely looking at a run may write to it, as an editor or Python does."""
+    return name.startswith(".") or name == "__pycache__"

@@ -8,12 +8,20 @@ from reaper.deleter.fallback_notices import list_notices, read_own_notice
 from reaper.errors import Doubt
 from reaper.kinds.catalog import IDLE
 from reaper.markers.notice import current_notices
-from reaper.model.names import EMPTYING, HIDDEN, OWN_FOLDERS, TEMPORARY, TRASH, TRASHED
+from reaper.model.names import (
+    EMPTYING,
+    HIDDEN,
+    OWN_FOLDERS,
+    TEMPORARY,
+    TRASH,
+    TRASHED,
+    is_pin_or_pause,
+)
 from reaper.model.runs import Run
 from reaper.scanner.outline import list_loose
 from reaper.scanner.scan import Scanner
 from reaper.scanner.summary import ScanSummary
-from reaper.scanner.tally import Tally, is_pin_or_pause
+from reaper.scanner.tally import Tally
 from reaper.stores import open_store
 from reaper.stores.base import Store
 from reaper.stores.parts import IsFilesystem
