@@ -15,7 +15,8 @@ SITES = ("disk", "moto", "minio", "seaweed", "gcs", "fakegcs", "azure", "sim")
 SLOW = (
     *("daemon/", "safety/", "support/", "compatibility/", "test_install", "cli/test_width"),
     *("producer/test_cubed", "producer/test_recipes", "producer/test_run", "layouts/test_stock"),
-    *("sweep/test_agreement", "stores/test_limiter"),
+    *("sweep/test_agreement", "stores/test_limiter", "stores/test_permissions", "guest/"),
+    *("kinds/test_frameworks", "layouts/test_programs", "cli/test_command"),
 )
 
 
@@ -29,11 +30,12 @@ def pytest_collection_modifyitems(config, items):
 
 
 def _is_quick(item):
-    given = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    names = {*item.fixturenames, *(value for value in given if isinstance(value, str))}
+    given = item.callspec.params if hasattr(item, "callspec") else {}
+    names = {*item.fixturenames, *(value for value in given.values() if isinstance(value, str))}
     return not (
         any(name.endswith("_server") for name in item.fixturenames)
-        or names & {*SITES[1:], "cli", "slurm_cluster", "browser", "accounts"}
+        or names
+        & {*SITES[1:], "cli", "slurm_cluster", "browser", "accounts", "people", "mail", "hook"}
         or item.nodeid.removeprefix("tests/").startswith(SLOW)
     )
 

@@ -57,8 +57,8 @@ REASONS: dict[Reason, Meaning] = {
     "held": Meaning(
         "protected",
         "Held for a time",
-        "a user's marker keeps it for as long as max_hold allows",
-        "not while it is part of a dataset or repository",
+        "it is part of something larger, or a user's marker keeps it within max_hold",
+        "not while it is part of a dataset, a repository or installed software",
         voids_warning=True,
     ),
     "alive": Meaning(

@@ -49,7 +49,7 @@ class Pin:
     reason: str | None = None
     flaw: str | None = field(default=None, compare=False)  # why an `until` was not understood
     is_cut_short: bool = False  # `max_hold` has given it this `until`
-    is_explicit: bool = True  # False where it stands for a pause or a flaw, under `max_hold`
+    is_explicit: bool = True  # False where it stands for a whole, software, a pause or a flaw
     file: str | None = None  # the one file beside it that it is for
 
     def covers(self, path: str) -> bool:

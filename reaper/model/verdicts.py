@@ -78,6 +78,7 @@ class Terms(NamedTuple):
         return until + max(0, trash_for - self.trash_for), min(trash_for, self.trash_for)
 
 
+UNKNOWN = math.inf  # the date of a warning that cannot be read
 REFERENCED = Deadline(math.inf, False)  # of a run that a link or a reference set keeps
 
 

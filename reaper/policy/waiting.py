@@ -5,7 +5,7 @@ from typing import Protocol
 from reaper.model.reasons import REASONS, Reason
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
-from reaper.model.verdicts import REFERENCED, Deadline, Verdict, Warned
+from reaper.model.verdicts import REFERENCED, UNKNOWN, Deadline, Verdict, Warned
 from reaper.policy.judge import horizon, judge, protection
 from reaper.util.units import format_time
 from reaper.util.users import uid_of_name
@@ -43,6 +43,9 @@ class Waiting:
             return verdict
         run, policy, then = verdict.run, self._policy, self._as_of or self._now
         promised = self._warnings.promised(run) if self._warnings else 0
+        if promised == UNKNOWN:
+            why = "another user's warnings may name it, and their dates are not yet published"
+            return verdict.because("unreadable", why) if verdict.deletes else verdict
         if policy.warn_before is None:
             if verdict.deletes and self._warnings and not self._warnings.is_complete:
                 return verdict.because("unreadable", "its owner may have been promised more time")

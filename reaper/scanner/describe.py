@@ -20,6 +20,7 @@ from reaper.scanner.kind_files import KindFiles
 from reaper.scanner.max_hold import ANYONE
 from reaper.scanner.own_directories import own_directories
 from reaper.scanner.protections import Protections, doubt
+from reaper.scanner.software import software_around
 from reaper.scanner.tally import Tally
 from reaper.scanner.wholes import Wholes
 from reaper.stores.entries import Entry
@@ -86,14 +87,16 @@ class Describer:
         return [(f, some[f]) for f in folders_above(place.path) for some in both if f in some]
 
     async def is_part(self, run: Run, tallies: Mapping[str, Tally]) -> bool:
-        """Whether it is no run after all, since it belongs to installed software or Git tracks it.
+        """Whether it is no run after all: Git tracks it, or it is only an old part of software.
 
         If that cannot be told, the run is in doubt.
         """
         assert self._wholes
         above = self._above(run.place, tallies)
         try:
-            if await self._wholes.is_software_part(run, above):
+            store = self._protections.store
+            is_by_age = run.kind in BY_AGE
+            if is_by_age and await software_around(store, self._layout, run, above) is not None:
                 return True
             path = run.place.context if run.place.is_file else run.path
             return await self._wholes.repositories.track(path, above)
@@ -137,6 +140,7 @@ class Describer:
         # A directory that a kind claims as a run is no mere part of something larger.
         if self._wholes and not self._is_claimed(place, tally):
             found += await self._wholes.around(place.path, above)
+            found += [] if place.kind else await self._as_part_of_software(run, above)
         if place.is_whole_context and not is_reserved(place.path.rpartition("/")[2]):
             found += await self._as_somebodys_place(run)
         if markers:
@@ -213,6 +217,15 @@ class Describer:
         if place.kind in BY_AGE:
             return False
         return bool(place.kind or self._layout.kinds.claimant(place.path.split("/"), tally.signs))
+
+    async def _as_part_of_software(self, run: Run, above: Above) -> list[Protection]:
+        """People install software beside their jobs, so this is no fault of the layout."""
+        try:
+            folder = await software_around(self._protections.store, self._layout, run, above)
+        except Doubt as error:
+            return [doubt(str(error))]
+        pin = Pin(folder or "./", reason="it is part of this installed software", is_explicit=False)
+        return [] if folder is None else [Protection("pin", pin)]
 
     async def _as_somebodys_place(self, run: Run) -> list[Protection]:
         """A user's own directory does not become a run by holding, say, a repository."""

@@ -66,7 +66,7 @@ class ScanSummary:
                 "after you touch it. To keep all runs, remove it and make your own."
             )
         if self.in_users_whole:
-            yield (f"max_hold splits no dataset or repository, so {self.in_users_whole}.")
+            yield f"No dataset, repository or software is ever split, so {self.in_users_whole}."
         if self.too_deep_for_auto:
             yield (
                 f'Some runs lie too deep for the layout auto, such as "{self.too_deep_for_auto}". '

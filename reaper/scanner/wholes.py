@@ -6,14 +6,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from reaper.errors import Denied, Doubt
-from reaper.kinds.catalog import IDLE
 from reaper.kinds.signs import first_level, start_of
-from reaper.kinds.software import is_prefix, is_software, is_usual_part
 from reaper.kinds.wholes import WHOLES, Whole, wholes_in
 from reaper.layouts.template import Layout
-from reaper.model.people import people_of
-from reaper.model.runs import Pin, Protection, Run
-from reaper.scanner.own_directories import own_directories
+from reaper.model.runs import Pin, Protection
 from reaper.scanner.protections import Protections, doubt
 from reaper.scanner.repositories import Repositories
 from reaper.scanner.signs import ask_for, confirm, deeper_signs
@@ -45,26 +41,6 @@ class Wholes:
                     why = f'it is part of the {whole.title} "{folder or "."}"'
                     found.append(await self._keep(whole, why, [folder + f for f in files]))
         return found
-
-    async def is_software_part(self, run: Run, above: Sequence[tuple[str, Tally]]) -> bool:
-        """Every folder of a prefix is, unless people keep their runs there too. Raises Doubt."""
-        if run.kind not in (None, IDLE):
-            return False
-        for folder, tally in above:
-            if not is_software(tally.signs):
-                continue
-            if is_usual_part(run.path[len(folder) :].partition("/")[0]):
-                return True
-            if is_prefix(tally.signs) and not await self._is_place_for_runs(folder, run):
-                return True
-        return False
-
-    async def _is_place_for_runs(self, folder: str, run: Run) -> bool:
-        """The root, what a field before `**` names, or a person's own directory."""
-        if not folder or (self._layout.anywhere and folder.count("/") < self._layout.depth):
-            return True
-        people = *people_of(run), run.labels.get("user")
-        return bool(await own_directories(self._protections.store, {folder: people}))
 
     async def _keep(
         self, whole: Whole, why: str, keys: list[str], view: Store | None = None

@@ -15,7 +15,7 @@ from reaper.model.names import MARKER_PREFIX
 from reaper.stores.entries import Entries, Sink
 from reaper.stores.levels import END, read_level
 from reaper.stores.listing import PAGE_SIZE, Landmarks, Page, Pager, is_past, next_page
-from reaper.util.paths import TOP, common_start, end_of, folders_above
+from reaper.util.paths import TOP, common_start, end_of, folders_above, parent_of
 from reaper.util.tasks import task_group
 
 FEW = 3  # so many prefixes are listed each alone
@@ -57,7 +57,7 @@ class SplitWalk:
         async with task_group() as self._tasks:
             if not is_undivided:
                 return self._together(sorted(prefixes))
-            for folder, group in groupby(sorted(prefixes), lambda p: folders_above(p[:-1])[-1]):
+            for folder, group in groupby(sorted(prefixes), parent_of):
                 neighbours = list(group)
                 if self._pager.ordered and len(neighbours) > 1 and is_undivided(folder):
                     self._tasks.create_task(self._shared_page(neighbours))

@@ -5,15 +5,17 @@ Everyone may read the file, which names no run.
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from reaper.markers.documents import parse_object
 from reaper.markers.published import Publication, authors, read_own, withdraw
-from reaper.model.names import PUBLISHED
+from reaper.model.names import PUBLISHED, WARNED
 from reaper.model.runs import Run
 from reaper.model.verdicts import REFERENCED, Deadline
 from reaper.stores.base import Store
+from reaper.stores.entries import Entries, Entry
 from reaper.util.units import format_time, parse_time
 
 DEADLINES = PUBLISHED + "warned"  # starts the name of each shard's file
@@ -58,12 +60,24 @@ async def read_deadlines(publication: Publication) -> dict[str, Deadline]:
     return await _read(publication.root, keys)
 
 
-async def deadlines_since(store: Store, time: float) -> dict[str, Deadline] | None:
-    """Anyone's. None unless some were written at or after `time`. Raises Doubt."""
-    files = list((await store.level(DEADLINES)).files.rows())
-    if not any(file.time >= time for file in files):
-        return None
-    return await _read(store, [file.key for file in files])
+async def deadlines_for(store: Store, records: Collection[str]) -> dict[str, Deadline] | None:
+    """Those that stand in for these records. None unless each record's author has written some
+    since. Raises Doubt."""
+    sent = _by_author((await store.level(WARNED + "sent-")).files)
+    published, keys = _by_author((await store.level(DEADLINES)).files), list[str]()
+    for author, files in sent.items():
+        if times := [file.time for file in files if file.key.removeprefix(WARNED) in records]:
+            if not any(file.time >= max(times) for file in published[author]):
+                return None
+            keys += (file.key for file in published[author])
+    return await _read(store, keys)
+
+
+def _by_author(files: Entries) -> dict[int | None, list[Entry]]:
+    found: dict[int | None, list[Entry]] = defaultdict(list)
+    for index, file in enumerate(files.rows()):
+        found[files.uids[index] if files.uids else None].append(file)
+    return found
 
 
 async def _read(store: Store, keys: list[str]) -> dict[str, Deadline]:

@@ -6,7 +6,7 @@ from functools import partial
 from reaper.errors import Denied, Doubt
 from reaper.model.names import WARNED
 from reaper.model.runs import Run
-from reaper.model.verdicts import REFERENCED, Deadline, Terms, Warned
+from reaper.model.verdicts import REFERENCED, UNKNOWN, Deadline, Terms, Warned
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
 from reaper.stores.parts import IsFilesystem
@@ -15,7 +15,7 @@ from reaper.util.units import plural
 from reaper.util.urls import join
 from reaper.util.users import name_of_uid
 from reaper.warnings.dates import Dates
-from reaper.warnings.deadlines import deadlines_since, fingerprint
+from reaper.warnings.deadlines import deadlines_for, fingerprint
 from reaper.warnings.folder import Folder
 from reaper.warnings.records import WarningRecords
 
@@ -81,7 +81,10 @@ class KnownWarnings:
         try:
             own, foreign = await folder.files()
             await self._heed(folder, own)
-            await self._heed(folder, await self._believed(folder, foreign))
+            await self._heed(folder, believed := await self._believed(folder, foreign))
+            if not self._looks and any(entry.key.startswith("sent-") for entry in believed):
+                where = join(other.url, WARNED)
+                self.notes.append(f"The dates of another user's warnings in {where} hold here too.")
         except Doubt as error:
             # On disk, anyone can put a link of this name in /tmp.
             if not (isinstance(error, Denied) or isinstance(other, IsFilesystem)):
@@ -120,18 +123,21 @@ class KnownWarnings:
         self, folder: Folder, private: list[Entry]
     ) -> dict[str, Deadline] | None:
         """What is published in place of these records. None if that is out of date."""
-        if not (times := [entry.time for entry in private if entry.key.startswith("sent-")]):
-            return {}
-        if (published := await deadlines_since(folder.store, max(times))) is None:
+        published = await deadlines_for(folder.store, {entry.key for entry in private})
+        if published is None:
+            self._note_blanket(folder.store, UNKNOWN)
             return None
         found = {
             key: one._replace(until=self._terms.honour(one.until, one.trash_for)[0])
             for key, one in published.items()
             if one != REFERENCED
         }
-        if found and not self._looks:
-            self._blanket.note(folder.store.prefix, max(one.until for one in found.values()))
+        self._note_blanket(folder.store, max((one.until for one in found.values()), default=0))
         return found
+
+    def _note_blanket(self, root: Store, until: float) -> None:
+        if isinstance(root, IsFilesystem) and not self._looks:
+            self._blanket.note(root.prefix, until)
 
     def _malformed(self) -> Iterator[str]:
         remedy = "Its runs are warned of again. Remove it after this sweep"
@@ -154,8 +160,7 @@ class KnownWarnings:
             return max(until, warned.until)
         # Published dates name a run only as their own sweep sees it, so any may be for this one.
         # But users may do as they like with their own runs.
-        if (blanket := self._blanket.latest(run.place.folder)) > until:
-            sweeper = self._folder.store.owners.sweeper
-            if sweeper is None or run.directory_owner != name_of_uid(sweeper):
-                return blanket
+        blanket, sweeper = self._blanket.latest(run.place.folder), self._folder.store.owners.sweeper
+        if blanket > until and sweeper is not None and run.directory_owner != name_of_uid(sweeper):
+            return blanket
         return until

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from reaper.errors import NotAFile
 from reaper.model.names import TEMPORARY
 from reaper.model.runs import Run
 from reaper.model.verdicts import Terms, Warned
@@ -106,7 +107,7 @@ class WarningRecords:
         try:
             if (document := await self.folder.read(name)) is not None:
                 take(document)
-        except MALFORMED as error:
+        except (NotAFile, *MALFORMED) as error:
             is_telling = isinstance(error, ValueError)
             self.malformed[name] = str(error) if is_telling else "it is not a record of warnings"
         return name not in self.malformed
@@ -117,7 +118,7 @@ class WarningRecords:
             return []
         # No record can claim to be older than the store says that it is.
         at, rows = max(parse_time(document["delivered"]), entry.time), []
-        promised = float(document.get("trash_seconds", 0))
+        promised = math.ceil(document.get("trash_seconds", 0))
         for row in document["runs"]:
             until, trash_for = self._terms.honour(parse_time(row["goes_at"]), promised)
             until = max(until, at + (self._terms.warn_before or 0))

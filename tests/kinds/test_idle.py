@@ -66,9 +66,9 @@ TREES = {
     "a repository": ({"r/.git/HEAD": OLD, "r/new": NEW, "r/d/x": OLD, "r/v/pyvenv.cfg": OLD}, []),
     "a dead repository": ({"r/.git/HEAD": OLD, "r/docs/x": OLD}, ["r"]),
     "a user's directory that is one": ({".git/HEAD": OLD, "docs/x": OLD}, []),
-    "software in a user's directory": (
-        {"bin/tool": READ, "lib/a.so": READ, "share/t/db": OLD, "job/x": OLD},
-        ["job"],
+    "software in a directory that is not named after its owner": (
+        {"bin/tool": READ, "lib/a.so": READ, "share/t/db": OLD, "conf/x": OLD},
+        [],
     ),
     "a repository with worktrees": ({"r/.git/HEAD": OLD, "r/.git/worktrees/w/HEAD": OLD}, []),
     "runs that are due": ({f"p/run/{MANIFEST}": OLD, "p/notes": OLD}, ["p"]),

@@ -160,7 +160,7 @@ def test_max_hold_does_not_split_a_users_own_directory(site, thing, layout):
     report = sweep_site(site, "7d", layout=layout, max_hold="1d")
     assert report.ok and before.items() <= site.snapshot().items()
     if ("kept", "held") in verdicts(report).values():
-        assert "max_hold splits no dataset" in " ".join(report.notes)
+        assert "is ever split, so" in " ".join(report.notes)
 
 
 def test_partitions_keep_only_one_another(site):

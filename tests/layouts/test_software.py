@@ -5,7 +5,7 @@ import os
 import pytest
 
 from reaper.util.users import name_of_uid
-from tests.support.runs import DAY, TEMPLATE, run_files, sweep_site
+from tests.support.runs import DAY, TEMPLATE, run_files, sweep_site, verdicts
 
 ME = name_of_uid(os.geteuid())
 IDLE = {"layout": "{user}/**", "kinds": ["idle"], "trash_for": "1d"}
@@ -69,3 +69,32 @@ def test_a_tracked_run_in_it_is_still_a_run(disk):
     disk.put_many(run_files("tool/run"), age=30 * DAY)
     parts = {"tool/bin/tool", "tool/lib/a.so"}
     assert left(disk, parts, layout=TEMPLATE) == parts
+
+
+@pytest.mark.parametrize(
+    ("top", "layout"), [("", "{user}/**"), ("jdk/", "{user}/**"), ("ana/jdk/", "{user}/{tool}/**")]
+)
+def test_nor_does_loose_take_its_files(disk, top, layout):
+    parts = {top + key for key in ("bin/java", "lib/libz.so", *["conf/a", "release"] * bool(top))}
+    assert left(disk, parts, **IDLE | {"layout": layout, "kinds": ["idle", "loose"]}) == parts
+
+
+def test_a_template_shows_why_the_parts_stay(disk):
+    disk.put_many({"jdk/bin/java": b"x", "jdk/lib/modules": b"x"}, age=30 * DAY)
+    report = sweep_site(disk, layout="{user}/{job}")
+    assert verdicts(report) == dict.fromkeys(["jdk/bin", "jdk/lib"], ("kept", "held"))
+    assert report.ok and "installed software" in str(report.notes)
+
+
+def test_a_layout_that_spells_where_runs_are_finds_them(disk):
+    parts = {"pipeline/bin/tool", "pipeline/lib/a.groovy"}
+    found = left(disk, [*parts, "pipeline/work/1/out"], layout="{project}/work/{job}")
+    assert found == parts | {"ben/project/job/out"}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+def test_one_users_software_keeps_nothing_of_anothers(disk):
+    disk.put_many({f"shared/{name}/x": b"x" for name in ("bin", "lib", "job")}, age=30 * DAY)
+    for name, uid in ("bin", 12345), ("lib", 12345), ("job", 12346):
+        os.chown(disk.path / "shared" / name, uid, uid)
+    assert left(disk, [], layout=TEMPLATE) == {"shared/bin/x", "shared/lib/x"}

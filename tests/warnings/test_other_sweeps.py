@@ -9,7 +9,7 @@ from reaper import api
 from tests.support.accounts import Accounts
 from tests.support.runs import DAY, root_table, run_files, sweep_site, verdicts
 from tests.support.sites import DiskSite
-from tests.warnings.warning_helpers import GOES, UNWARNED, WAITS, needs_root, records, sweep
+from tests.warnings.warning_helpers import GOES, UNWARNED, WAITS, WARNED, needs_root, records, sweep
 
 
 def has(site, run):
@@ -34,25 +34,61 @@ def test_by_another_user_who_warns_too(disk, put, mail, clock, max_hold, on_day_
     assert not has(disk, "old")
 
 
-@needs_root
-@pytest.mark.parametrize("owner", ["ana", "ben"])
-@pytest.mark.parametrize(
-    ("root", "layout"), [("/g/c", "{job}"), ("", "**"), ("/g", "{job}")], ids=str
-)
-def test_by_a_colleague_who_may_not_read_the_records(hook, root, layout, owner):
+RUN = "g/c/compute-20260101T000000"
+
+
+@pytest.fixture
+def people():
     with tempfile.TemporaryDirectory() as folder:
-        people = Accounts(folder, ["ana", "ben"])
-        (top := people.folder / "top").mkdir()
-        site, run = DiskSite(top), "g/c/compute-20260101T000000"
-        site.put_many(run_files(run, state=None), age=9 * DAY)
-        for path in top, *top.rglob("*"):
-            os.chown(path, people.uids[owner], -1)
-            path.chmod(0o777)
-        report = sweep(site, hook.url.replace("{owner}", "admin"), url=f"{site.url}/g")
-        assert set(verdicts(report).values()) == {WAITS}, report.problems
-        flags = "--layout", layout, "--older-than", "7d", "--age-from", "mtime", "--yes"
-        done = people.run("ben", "sweep", site.url + root, *flags, "--audit-log", top / "log")
-        assert done.code == 0 and has(site, run) == (owner == "ana")
+        yield Accounts(folder, ["ana", "ben"])
+
+
+def warned_by_root(people, hook, owner):
+    """A tree in which anyone may delete. Root has warned of its one run, from the root `g`."""
+    (top := people.folder / "top").mkdir()
+    site = DiskSite(top)
+    site.put_many(run_files(RUN, state=None), age=9 * DAY)
+    for path in top, *top.rglob("*"):
+        os.chown(path, people.uids[owner], -1)
+        path.chmod(0o777)
+    report = sweep(site, hook.url.replace("{owner}", "admin"), url=f"{site.url}/g")
+    assert set(verdicts(report).values()) == {WAITS}, report.problems
+    return site
+
+
+def sweep_as_ben(people, site, root, layout):
+    flags = "--layout", layout, "--older-than", "7d", "--age-from", "mtime", "--yes"
+    return people.run("ben", "sweep", site.url + root, *flags, "--audit-log", site.path / "../log")
+
+
+@pytest.mark.parametrize("owner", ["ana", "ben"])
+@pytest.mark.parametrize(("root", "layout"), [("/g/c", "{job}"), ("", "**"), ("/g", "{job}")])
+def test_by_a_colleague_who_may_not_read_the_records(people, hook, root, layout, owner):
+    site = warned_by_root(people, hook, owner)
+    assert sweep_as_ben(people, site, root, layout).code == 0
+    assert has(site, RUN) == (owner == "ana")
+
+
+@pytest.mark.parametrize("dates", ["missing", "another user's"])
+@pytest.mark.parametrize(("root", "layout"), [("/g/c", "{job}"), ("", "**"), ("/g", "auto")])
+def test_nor_while_their_author_has_not_published_the_dates(people, hook, root, layout, dates):
+    site = warned_by_root(people, hook, "ana")
+    (file := site.path / "g/.reaper-policy.warned.json").unlink()
+    if dates != "missing":
+        file.write_text('{"format": 1, "runs": {}}')
+        os.chown(file, people.uids["ben"], -1)
+    assert sweep_as_ben(people, site, root, layout).code == 1 and has(site, RUN)
+
+
+@needs_root
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: path.symlink_to("nowhere")])
+def test_a_users_odd_file_among_the_records_holds_nothing_up(disk, put, mail, clock, make):
+    put(disk, "old", 9, owner="ana")
+    sweep(disk, mail)
+    make(odd := disk.path / WARNED / "sent-x.json")
+    os.lchown(odd, 12345, 12345)
+    clock.advance(3.1 * DAY)
+    assert verdicts(sweep(disk, mail)) == {"old": GOES}
 
 
 @pytest.mark.parametrize("layout", ["**", "{user}/{context_id}/{compute_id}", "{user}/{x}/{job}"])

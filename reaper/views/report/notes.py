@@ -62,7 +62,7 @@ def _pin(pin: Pin, run: Run) -> str:
     name = pin.key.rstrip("/").rpartition("/")[2]
     is_named = name.startswith(PIN + ".") and not name.startswith(RESTORING)
     if not pin.is_explicit:
-        text = "a user's file keeps it"
+        text = "a user's file keeps it" if pin.until else "it is part of something larger"
     elif pin.key.startswith(run.place.folder):
         text = "it is pinned"
     else:
