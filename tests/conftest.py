@@ -12,6 +12,7 @@ pytest_plugins = ["tests.support.slurm"]
 
 SITES = ("disk", "moto", "minio", "seaweed", "gcs", "fakegcs", "azure", "sim")
 # `--quick` leaves out what starts a server or the command, and these, which are slow by themselves.
+STARTED = ("cli", "slurm_cluster", "browser", "accounts", "people", "mail", "hook")  # fixtures
 SLOW = (
     *("daemon/", "safety/", "support/", "compatibility/", "test_install", "cli/test_width"),
     *("producer/test_cubed", "producer/test_recipes", "producer/test_run", "layouts/test_stock"),
@@ -34,8 +35,8 @@ def _is_quick(item):
     names = {*item.fixturenames, *(value for value in given.values() if isinstance(value, str))}
     return not (
         any(name.endswith("_server") for name in item.fixturenames)
-        or names
-        & {*SITES[1:], "cli", "slurm_cluster", "browser", "accounts", "people", "mail", "hook"}
+        or given.get("site", "disk") != "disk"
+        or names & {*SITES[1:], *STARTED}
         or item.nodeid.removeprefix("tests/").startswith(SLOW)
     )
 

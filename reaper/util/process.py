@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import sys
+from asyncio.sslproto import SSLProtocol
 from contextlib import suppress
 from typing import NoReturn
 
@@ -27,6 +28,7 @@ def share_one_heap() -> None:
 def tune_for_one_sweep() -> None:
     """A sweep makes millions of short-lived objects and hardly a cycle."""
     gc.freeze()
+    SSLProtocol.max_size = 64 * 1024  # asyncio gives each TLS connection buffers of 256 KiB
     if _MALLOC_TRIM:  # or each page's buffers go back to the kernel, and are faulted in again
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 16 * 2**20)
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
