@@ -159,7 +159,7 @@ class Root(Policy):
         tables = self.make_layout().kinds.tables
         return any(kind.holds_results and kind.name in (rule.match.kind or ()) for kind in tables)
 
-    @property
+    @cached_property
     def is_on_disk(self) -> bool:
         return not scheme_of(self.url)
 

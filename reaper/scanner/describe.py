@@ -1,9 +1,8 @@
 """Makes runs from tallies: reads their manifests and pins, and asks for outside evidence."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from itertools import chain
 
 from reaper.config.settings import Root
 from reaper.errors import Doubt, Flaw
@@ -15,7 +14,7 @@ from reaper.markers.heartbeat import last_beat
 from reaper.markers.manifest_origin import Origins
 from reaper.model.names import MANIFEST, MARKER_PREFIXES, TRASH, WARNED
 from reaper.model.people import is_named_after, people_of
-from reaper.model.runs import Manifest, Pin, Place, Protection, Run, Share
+from reaper.model.runs import Manifest, Origin, Pin, Place, Protection, Run, Share
 from reaper.scanner.kind_files import KindFiles
 from reaper.scanner.max_hold import ANYONE
 from reaper.scanner.own_directories import own_directories
@@ -48,6 +47,7 @@ _SOMEBODYS_PLACE = (
 )
 
 Above = list[tuple[str, Tally]]  # the folders above a run that say something, from the root down
+Flaws = list[tuple[str, str]]  # why, and the key of the file that shows it
 
 
 class Describer:
@@ -83,8 +83,12 @@ class Describer:
         return await each(lambda one: self.describe(*one, tallies), found, RUNS_AT_ONCE)
 
     def _above(self, place: Place, tallies: Mapping[str, Tally]) -> Above:
-        both = self.outer, tallies
-        return [(f, some[f]) for f in folders_above(place.path) for some in both if f in some]
+        above = []
+        for folder in folders_above(place.path):
+            for some in self.outer, tallies:
+                if folder in some and some[folder].bears_on_runs:
+                    above.append((folder, some[folder]))
+        return above
 
     async def is_part(self, run: Run, tallies: Mapping[str, Tally]) -> bool:
         """Whether it is no run after all: Git tracks it, or it is only an old part of software.
@@ -107,22 +111,16 @@ class Describer:
     async def describe(self, place: Place, tally: Tally, tallies: Mapping[str, Tally]) -> Run:
         """`tallies` are those of the listing that `tally` is from."""
         above = self._above(place, tallies)
-        markers = [*tally.markers, *(m for _, outer in above for m in outer.markers if _is_own(m))]
-        run, found = self._from_listing(place, tally, above), []
-        if markers and (entry := tally.marker(place.folder + MANIFEST)):
-            try:
-                run.manifest = await self._read_manifest(entry)
-                if origin := await self._origin_if_elsewhere(run):
-                    moved = Protection("moved", Pin(entry.key, reason=origin))
-                    found.append(await self._protections.signed(moved, [entry.key]))
-            except Flaw as error:
-                found.append(await self._protections.of_flaw(str(error), entry.key))
-            except Doubt as error:
-                found.append(doubt(str(error)))
-            # A template says where runs are. `**` alone meets users' directories at every depth.
-            people = people_of(run) if self._layout.anywhere else [run.directory_owner]
-            if self._layout.recognises and is_named_after(run.path, people):
-                found.append(await self._protections.of_flaw(_STRAY_MANIFEST, entry.key))
+        run, markers = self._from_listing(place, tally, above), list(tally.markers)
+        for _, outer in above:
+            markers += filter(_is_own, outer.markers)
+        if place.context:
+            context = place.context + "/"
+            run.context_lingers = _lingers(self.outer.get(context)) or _lingers(
+                tallies.get(context)
+            )
+        entry = tally.marker(place.folder + MANIFEST) if markers else None
+        found = await self._add_manifest(run, entry) if entry else []
         if place.kind not in (None, *DEFAULT_KINDS) and not is_reserved(
             place.path.rpartition("/")[2]
         ):
@@ -130,17 +128,19 @@ class Describer:
                 await self._kind_files.add_to(run)
             except Doubt as error:
                 found.append(doubt(str(error)))
-        found += [doubt(one.doubt) for _, one in (("", tally), *above) if one.doubt]
+        if tally.doubt or above:
+            found += [doubt(one.doubt) for _, one in (("", tally), *above) if one.doubt]
         found += self._around
         # Where this root publishes too, the outermost rules count.
-        others = () if self._publishes else _other_rules(tally, above)
-        for why, key in chain(others, _wrong_layout(place, tally, above)):
+        flaws = [] if self._publishes else _other_rules(tally, above)
+        for why, key in flaws + _wrong_layout(place, tally, above):
             written = max((entry.time for entry in markers if entry.key == key), default=0)
             found.append(await self._protections.of_flaw(why, key, written=written))
         # A directory that a kind claims as a run is no mere part of something larger.
         if self._wholes and not self._is_claimed(place, tally):
             found += await self._wholes.around(place.path, above)
-            found += [] if place.kind else await self._as_part_of_software(run, above)
+            if above and not place.kind:
+                found += await self._as_part_of_software(run, above)
         if place.is_whole_context and not is_reserved(place.path.rpartition("/")[2]):
             found += await self._as_somebodys_place(run)
         if markers:
@@ -152,6 +152,24 @@ class Describer:
         if self._protections.max_hold is None and place.kind != IDLE:
             return await self._evidence.about(run)
         return await self._with_every_sign_of_life(run, tally, above)
+
+    async def _add_manifest(self, run: Run, entry: Entry) -> list[Protection]:
+        """Returns what the manifest gives cause for."""
+        found = []
+        try:
+            manifest = run.manifest = await self._read_manifest(entry)
+            if manifest.origin and await self._is_elsewhere(run, manifest.origin):
+                moved = Protection("moved", Pin(entry.key, reason=manifest.origin.url))
+                found.append(await self._protections.signed(moved, [entry.key]))
+        except Flaw as error:
+            found.append(await self._protections.of_flaw(str(error), entry.key))
+        except Doubt as error:
+            found.append(doubt(str(error)))
+        # A template says where runs are. `**` alone meets users' directories at every depth.
+        people = people_of(run) if self._layout.anywhere else [run.directory_owner]
+        if self._layout.recognises and is_named_after(run.path, people):
+            found.append(await self._protections.of_flaw(_STRAY_MANIFEST, entry.key))
+        return found
 
     async def _with_every_sign_of_life(self, run: Run, tally: Tally, above: Above) -> Run:
         """Where a manifest in or around a run does not keep it, those runs may still live."""
@@ -182,8 +200,10 @@ class Describer:
     def _from_listing(self, place: Place, tally: Tally, above: Above) -> Run:
         written = tally.newest or max((entry.time for entry in tally.markers), default=0)
         # A restore is a use of all that is in the directory, whatever becomes a run there later.
-        used = max([tally.newest_read, *(outer.restored for _, outer in above if written)])
-        newest, by_mtime = (max(time, used) for time in (written, tally.newest_mtime))
+        used = tally.newest_read
+        for _, outer in above if written else ():
+            used = max(used, outer.restored)
+        newest, by_mtime = max(written, used), max(tally.newest_mtime, used)
         max_hold = self._protections.max_hold
         run = Run(
             place,
@@ -197,7 +217,7 @@ class Describer:
             newest_mtime=by_mtime if 0 < by_mtime < newest else None,
             newest_write=written if written < newest else None,
             directory_owner=None if tally.uid is None else name_of_uid(tally.uid),
-            shares=_shares(tally),
+            shares=_shares(tally) if tally.by_uid else (),
             owner_from=self._owner_from,
             data_mtime=tally.data_mtime or None,
             is_restored_copy=tally.is_restored_copy,
@@ -205,12 +225,10 @@ class Describer:
         )
         if tally.markers:
             run.heartbeat = last_beat(tally.markers)
-        for folder, outer in above:
+        for _, outer in above:
             run.has_folder_marker |= outer.has_folder_markers
-            if folder[:-1] == place.context != "":
-                run.context_lingers |= outer.is_entry or bool(outer.markers)
-        if (title := title_of(tally.signs)) and not (place.kind or self._is_claimed(place, tally)):
-            run.looks_like = title
+        if tally.signs and not (place.kind or self._is_claimed(place, tally)):
+            run.looks_like = title_of(tally.signs)
         return run
 
     def _is_claimed(self, place: Place, tally: Tally) -> bool:
@@ -238,14 +256,15 @@ class Describer:
         found = Protection("whole", Pin(run.place.folder, reason=_SOMEBODYS_PLACE), user=user)
         return [found] if is_theirs else []
 
-    async def _origin_if_elsewhere(self, run: Run) -> str | None:
+    async def _is_elsewhere(self, run: Run, origin: Origin) -> bool:
         """A template says where runs are, so only `auto` and `**` can take a result for one."""
-        origin = run.manifest.origin if run.manifest else None
-        is_hidden_by_sweep = is_reserved(run.path.rpartition("/")[2])
-        if not (origin and run.kind and self._layout.recognises) or is_hidden_by_sweep:
-            return None
-        url = join(self._protections.store.url, run.path)
-        return None if await self._origins.is_at(origin, url) else origin.url
+        if not (run.kind and self._layout.recognises) or is_reserved(run.path.rpartition("/")[2]):
+            return False  # the last is a run that a sweep has hidden
+        return not await self._origins.is_at(origin, join(self._protections.store.url, run.path))
+
+
+def _lingers(context: Tally | None) -> bool:
+    return context is not None and (context.is_entry or bool(context.markers))
 
 
 def _shares(tally: Tally) -> tuple[Share, ...]:
@@ -254,25 +273,29 @@ def _shares(tally: Tally) -> tuple[Share, ...]:
     return tuple(Share(name_of_uid(uid), space, files) for uid, space, files in others)
 
 
-def _wrong_layout(place: Place, tally: Tally, above: Above) -> Iterator[tuple[str, str]]:
-    """Each reason to think that this is not one run, and the file that shows it."""
-    if tally.trash:
-        yield _HAS_TRASH, tally.trash
+def _wrong_layout(place: Place, tally: Tally, above: Above) -> Flaws:
+    """Each reason to think that this is not one run."""
+    flaws = [(_HAS_TRASH, tally.trash)] if tally.trash else []
     if tally.warning:
-        yield _HAS_WARNINGS, tally.warning
-    inner = _other_manifests(place, tally.markers) if place.kind != IDLE else []
-    for key in (entry.key for entry in inner):
-        yield f'it holds the manifest "{key}", so the layout is probably wrong', key
+        flaws.append((_HAS_WARNINGS, tally.warning))
+    if tally.markers and place.kind != IDLE:
+        for key, *_ in _other_manifests(place, tally.markers):
+            flaws.append((f'it holds the manifest "{key}", so the layout is probably wrong', key))
     for folder, outer in above:
         if MANIFEST in outer.signs:
             why = f'it lies inside the run "{folder}", so the layout is probably wrong'
-            yield why, folder + MANIFEST
+            flaws.append((why, folder + MANIFEST))
+    return flaws
 
 
-def _other_rules(tally: Tally, above: Above) -> Iterator[tuple[str, str]]:
+def _other_rules(tally: Tally, above: Above) -> Flaws:
     """The users of a root further down rely on what it has published."""
-    for key in filter(None, [tally.policy, *(outer.policy for _, outer in above)]):
-        yield f'other rules are published for it in "{key}". Sweep by those, or remove that', key
+    flaws = []
+    for _, one in ("", tally), *above:
+        if key := one.policy:
+            why = f'other rules are published for it in "{key}". Sweep by those, or remove that'
+            flaws.append((why, key))
+    return flaws
 
 
 def _other_manifests(place: Place, markers: Sequence[Entry]) -> list[Entry]:

@@ -69,6 +69,12 @@ class Tally:
         """Whether the listing showed the directory, by itself or through an object in it."""
         return self.is_entry or self.objects > 0
 
+    @property
+    def bears_on_runs(self) -> bool:
+        """Whether it says anything about the runs below it. Most directories do not."""
+        told = self.markers or self.signs or self.doubt or self.policy
+        return bool(told or self.restored or self.has_folder_markers)
+
     def add(self, folder: str, entries: Entries) -> None:
         keys = entries.keys
         if keys[0] == folder:
