@@ -84,8 +84,7 @@ class Layout:
 
     def spells_name(self, level: int) -> bool:
         """Whether the layout says what directories are called there, as `work` or `run-{id}`."""
-        is_open = level >= self.depth or self._levels[level] == "**"
-        return not (is_open or _FIELD.fullmatch(self._levels[level]))
+        return level < self.depth and any(map(str.isalnum, _FIELD.sub("", self._levels[level])))
 
     def may_remove_context(self, place: Place) -> bool:
         """False where the directory around a run may be somebody's own, to judge by the path."""

@@ -48,7 +48,6 @@ class Warned(NamedTuple):
     owner: str | None
     record: str  # the name of the file that says so
     whose: str  # which of the run's owners it is for; empty for one who is unknown
-    trash_for: float = 0  # how long after `until` the owner counts on the trash
 
     def is_like(self, other: "Warned") -> bool:
         return (self.newest, self.objects, self.owner) == (other.newest, other.objects, other.owner)
@@ -62,7 +61,6 @@ class Deadline(NamedTuple):
 
     until: float
     is_due: bool  # whether the run waits for nothing else
-    trash_for: float = 0
 
 
 class Terms(NamedTuple):
@@ -72,13 +70,13 @@ class Terms(NamedTuple):
     trash_for: float = 0
     limits_holds: bool = False  # by `max_hold`
 
-    def honour(self, until: float, trash_for: float) -> tuple[float, float]:
-        """The date and the time in the trash that keep a message's word. A run stays in its
-        place for as much of the promised time as this sweep's trash would not hold it."""
-        return until + max(0, trash_for - self.trash_for), min(trash_for, self.trash_for)
+    def honour(self, until: float, trash_for: float) -> float:
+        """The date that keeps a message's word. A run stays in its place for as much of the
+        promised time as this sweep's trash would not hold it."""
+        return until + max(0, trash_for - self.trash_for)
 
 
-UNKNOWN = math.inf  # the date of a warning that cannot be read
+UNKNOWN = math.inf  # the date of a warning that cannot be read, if its name gives none
 REFERENCED = Deadline(math.inf, False)  # of a run that a link or a reference set keeps
 
 

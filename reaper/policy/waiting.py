@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from reaper.model.names import WARNED
 from reaper.model.reasons import REASONS, Reason
 from reaper.model.rules import Policy
 from reaper.model.runs import Run
@@ -44,7 +45,7 @@ class Waiting:
         run, policy, then = verdict.run, self._policy, self._as_of or self._now
         promised = self._warnings.promised(run) if self._warnings else 0
         if promised == UNKNOWN:
-            why = "another user's warnings may name it, and their dates are not yet published"
+            why = f"it may be named in another user's record in {WARNED}, which cannot be read"
             return verdict.because("unreadable", why) if verdict.deletes else verdict
         if policy.warn_before is None:
             if verdict.deletes and self._warnings and not self._warnings.is_complete:
@@ -139,7 +140,7 @@ def deadline_of(verdict: Verdict, warned: Warned | None) -> Deadline | None:
     if not warned:
         return None
     is_due = verdict.deletes or verdict.reason in ("warned", "deferred")
-    return Deadline(warned.until, is_due, warned.trash_for)
+    return Deadline(warned.until, is_due)
 
 
 def as_published(verdict: Verdict, deadline: Deadline, policy: Policy, now: float) -> Verdict:

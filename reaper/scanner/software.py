@@ -23,25 +23,26 @@ async def software_around(
         is_usual = is_usual_part(name) and bool(slash or not run.place.is_file)
         if is_usual and folder:
             return folder
-        is_part = is_usual or (is_prefix(tally.signs) and not _holds_jobs(store, folder, run))
-        if is_part and await _is_of_its_owner(store, folder, tally, run):
+        is_part = is_usual or (is_prefix(tally.signs) and not await _holds_jobs(store, folder, run))
+        if is_part and not await _is_anothers(store, folder, tally, run):
             return folder
     return None
 
 
-def _holds_jobs(store: Store, folder: str, run: Run) -> bool:
-    """Whether it is the root or a person's own directory. On a bucket only the layout can say."""
-    is_disk = isinstance(store, IsFilesystem)
-    people = [run.directory_owner] if is_disk else [*people_of(run), run.labels.get("user")]
-    return not folder or is_named_after(folder, people)
+async def _holds_jobs(store: Store, folder: str, run: Run) -> bool:
+    """Whether it is the root, or is named after its owner. On a bucket only the run can say who
+    that is. Less will not do, as it does for `own_directories`, since here a yes deletes more."""
+    if folder and isinstance(store, IsFilesystem):
+        uid = await store.owner(folder[:-1])
+        return uid is not None and is_named_after(folder, [name_of_uid(uid)])
+    return not folder or is_named_after(folder, [*people_of(run), run.labels.get("user")])
 
 
-async def _is_of_its_owner(store: Store, folder: str, tally: Tally, run: Run) -> bool:
+async def _is_anothers(store: Store, folder: str, tally: Tally, run: Run) -> bool:
     """One user's `bin/` and `lib/` in a shared directory keep nothing of another's."""
     if not isinstance(store, IsFilesystem):
-        return True
-    for sign in sorted(SOFTWARE_SIGNS & tally.signs.keys()):
-        uid = await store.ordinary_owner(folder + tally.signs[sign].removesuffix("/"))
-        if uid is None or name_of_uid(uid) == run.directory_owner:
-            return True
-    return False
+        return False
+    keys = (tally.signs[sign].removesuffix("/") for sign in SOFTWARE_SIGNS & tally.signs.keys())
+    installers = {await store.ordinary_owner(folder + key) for key in keys}
+    user = await store.ordinary_owner(run.path)
+    return user is not None and installers.isdisjoint((None, user))

@@ -121,8 +121,13 @@ class IsFilesystem(HasFolders):
     def disk_usage(self) -> Disk: ...
 
     @abstractmethod
+    async def owner(self, key: str) -> int | None:
+        """The uid of a file or folder. None if it has gone."""
+
     async def ordinary_owner(self, key: str) -> int | None:
-        """The uid of a file or folder. None if it is root's or the sweeper's, or has gone."""
+        """The same, but None too if it is root's or the sweeper's."""
+        uid = await self.owner(key)
+        return uid if self.owners.is_ordinary(uid) else None
 
     @abstractmethod
     async def reserve(self, folders: Sequence[str]) -> list[str]:

@@ -32,7 +32,7 @@ class PublishedView:
     async def of(cls, found: Publication) -> Self:
         """Raises ConfigError or Doubt."""
         root = parse_policy(found.text, found.root.url)
-        return cls(root, found.author, await read_deadlines(found))
+        return cls(root, found.author, await read_deadlines(found.root, found.author))
 
     @asynccontextmanager
     async def open(self, folders: Sequence[str]) -> AsyncIterator[Scanner]:

@@ -5,17 +5,15 @@ Everyone may read the file, which names no run.
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from reaper.markers.documents import parse_object
-from reaper.markers.published import Publication, authors, read_own, withdraw
-from reaper.model.names import PUBLISHED, WARNED
+from reaper.markers.published import authors, read_own, withdraw
+from reaper.model.names import PUBLISHED
 from reaper.model.runs import Run
 from reaper.model.verdicts import REFERENCED, Deadline
 from reaper.stores.base import Store
-from reaper.stores.entries import Entries, Entry
 from reaper.util.units import format_time, parse_time
 
 DEADLINES = PUBLISHED + "warned"  # starts the name of each shard's file
@@ -31,7 +29,6 @@ def fingerprint(run: Run) -> str:
 def encode_deadlines(deadlines: Mapping[str, Deadline]) -> bytes:
     runs = {
         key: {"until": format_time(one.until, "microseconds"), "due": one.is_due}
-        | ({"trash_seconds": one.trash_for} if one.trash_for else {})
         for key, one in sorted(deadlines.items())
         if one != REFERENCED
     }
@@ -43,47 +40,18 @@ def parse_deadlines(data: bytes | None) -> dict[str, Deadline]:
     """By fingerprint. Empty for a damaged file, which the next sweep replaces."""
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         document = parse_object(data or b"")
-        found = {
-            key: Deadline(
-                parse_time(row["until"]), bool(row["due"]), float(row.get("trash_seconds", 0))
-            )
-            for key, row in document["runs"].items()
-        }
+        rows = document["runs"].items()
+        found = {key: Deadline(parse_time(row["until"]), bool(row["due"])) for key, row in rows}
         return found | dict.fromkeys(document.get("referenced", ()), REFERENCED)
     return {}
 
 
-async def read_deadlines(publication: Publication) -> dict[str, Deadline]:
-    """Those of every shard, if they are by the author of the rules. Raises Doubt."""
-    found = (await authors(publication.root)).items()
-    keys = [k for k, author in found if k.startswith(DEADLINES) and author == publication.author]
-    return await _read(publication.root, keys)
-
-
-async def deadlines_for(store: Store, records: Collection[str]) -> dict[str, Deadline] | None:
-    """Those that stand in for these records. None unless each record's author has written some
-    since. Raises Doubt."""
-    sent = _by_author((await store.level(WARNED + "sent-")).files)
-    published, keys = _by_author((await store.level(DEADLINES)).files), list[str]()
-    for author, files in sent.items():
-        if times := [file.time for file in files if file.key.removeprefix(WARNED) in records]:
-            if not any(file.time >= max(times) for file in published[author]):
-                return None
-            keys += (file.key for file in published[author])
-    return await _read(store, keys)
-
-
-def _by_author(files: Entries) -> dict[int | None, list[Entry]]:
-    found: dict[int | None, list[Entry]] = defaultdict(list)
-    for index, file in enumerate(files.rows()):
-        found[files.uids[index] if files.uids else None].append(file)
-    return found
-
-
-async def _read(store: Store, keys: list[str]) -> dict[str, Deadline]:
+async def read_deadlines(root: Store, author: int | None = None) -> dict[str, Deadline]:
+    """Those of every shard, by this author or else by anyone. Raises Doubt."""
     found: dict[str, Deadline] = {}
-    for key in keys:
-        found |= parse_deadlines(await store.read(key, MAX_DEADLINES_BYTES))
+    for key, uid in (await authors(root)).items():
+        if key.startswith(DEADLINES) and author in (None, uid):
+            found |= parse_deadlines(await root.read(key, MAX_DEADLINES_BYTES))
     return found
 
 

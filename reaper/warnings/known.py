@@ -6,7 +6,7 @@ from functools import partial
 from reaper.errors import Denied, Doubt
 from reaper.model.names import WARNED
 from reaper.model.runs import Run
-from reaper.model.verdicts import REFERENCED, UNKNOWN, Deadline, Terms, Warned
+from reaper.model.verdicts import REFERENCED, Deadline, Terms, Warned
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
 from reaper.stores.parts import IsFilesystem
@@ -15,7 +15,7 @@ from reaper.util.units import plural
 from reaper.util.urls import join
 from reaper.util.users import name_of_uid
 from reaper.warnings.dates import Dates
-from reaper.warnings.deadlines import deadlines_for, fingerprint
+from reaper.warnings.deadlines import fingerprint, read_deadlines
 from reaper.warnings.folder import Folder
 from reaper.warnings.records import WarningRecords
 
@@ -27,7 +27,7 @@ class KnownWarnings:
         self._looks, self._counts_others = looks, looks or terms.warn_before is None
         self._folder, self._terms = Folder(store), terms
         self.own = WarningRecords(self._folder, terms)
-        self._others = WarningRecords(self._folder, terms)
+        self._others = WarningRecords(self._folder, terms, may_be_private=True)
         self._deadlines: dict[str, Deadline] = {}  # in place of others' records that are private
         self._dates = Dates(store.prefix)
         self._blanket = Dates(store.prefix)  # for all of each root whose records are private
@@ -55,7 +55,10 @@ class KnownWarnings:
         own, foreign = await self._folder.files()
         await self.own.read(own)
         if self._counts_others:
-            await self._read_others(foreign)
+            await self._others.read(foreign)
+            if self._others.private_until:
+                found = (await read_deadlines(self._folder.store)).items()
+                self._deadlines = {key: one for key, one in found if one != REFERENCED}
         elif foreign:
             await self._heed(self._folder, await self._believed(self._folder, foreign))
             self.notes.append(
@@ -99,45 +102,16 @@ class KnownWarnings:
 
     async def _heed(self, folder: Folder, entries: list[Entry]) -> None:
         """Take only the dates from these records."""
-        records = WarningRecords(folder, self._terms._replace(warn_before=None))
-        try:
-            await records.read(entries)
-        except Denied:
-            await self._read_deadlines(folder, entries)
+        terms = self._terms._replace(warn_before=None)
+        await (records := WarningRecords(folder, terms, may_be_private=True)).read(entries)
         self._note_dates(records)
 
     def _note_dates(self, records: WarningRecords) -> None:
+        root = records.folder.store.prefix
         for path, some in records.standing.items():
-            until = max(warned.until for warned in some)
-            self._dates.note(f"{records.folder.store.prefix}{path}/", until)
-
-    async def _read_others(self, entries: list[Entry]) -> None:
-        try:
-            await self._others.read(entries)
-        except Denied:
-            if (found := await self._read_deadlines(self._folder, entries)) is None:
-                raise
-            self._deadlines = found
-
-    async def _read_deadlines(
-        self, folder: Folder, private: list[Entry]
-    ) -> dict[str, Deadline] | None:
-        """What is published in place of these records. None if that is out of date."""
-        published = await deadlines_for(folder.store, {entry.key for entry in private})
-        if published is None:
-            self._note_blanket(folder.store, UNKNOWN)
-            return None
-        found = {
-            key: one._replace(until=self._terms.honour(one.until, one.trash_for)[0])
-            for key, one in published.items()
-            if one != REFERENCED
-        }
-        self._note_blanket(folder.store, max((one.until for one in found.values()), default=0))
-        return found
-
-    def _note_blanket(self, root: Store, until: float) -> None:
-        if isinstance(root, IsFilesystem) and not self._looks:
-            self._blanket.note(root.prefix, until)
+            self._dates.note(f"{root}{path}/", max(warned.until for warned in some))
+        if records.private_until and not self._looks:
+            self._blanket.note(root, records.private_until)
 
     def _malformed(self) -> Iterator[str]:
         remedy = "Its runs are warned of again. Remove it after this sweep"
@@ -157,10 +131,9 @@ class KnownWarnings:
         """Also where a message, under another root or layout, named more or less than the run."""
         until = self._dates.latest(run.place.folder)
         if self._deadlines and (warned := self.of(run)):
-            return max(until, warned.until)
-        # Published dates name a run only as their own sweep sees it, so any may be for this one.
-        # But users may do as they like with their own runs.
+            until = max(until, warned.until)
+        # A private record may name any run. But users may do as they like with their own.
         blanket, sweeper = self._blanket.latest(run.place.folder), self._folder.store.owners.sweeper
-        if blanket > until and sweeper is not None and run.directory_owner != name_of_uid(sweeper):
+        if blanket > until and (sweeper is None or run.directory_owner != name_of_uid(sweeper)):
             return blanket
         return until

@@ -2,20 +2,22 @@
 
 No record is ever rewritten, so sweeps that run side by side cannot undo each other's work. A
 `sent-` record names the runs of one message. An `ended-` record names the warnings that no longer
-stand. Each is removed once nothing depends on it.
+stand. Each is removed once nothing depends on it. Records are private, so the name of a `sent-`
+record ends in the time until which it promises anything.
 """
 
 import itertools
 import math
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from reaper.errors import NotAFile
+from reaper.errors import Denied, NotAFile
 from reaper.model.names import TEMPORARY
 from reaper.model.runs import Run
-from reaper.model.verdicts import Terms, Warned
+from reaper.model.verdicts import UNKNOWN, Terms, Warned
 from reaper.stores.entries import Entry
 from reaper.util.tasks import each, in_parts
 from reaper.util.units import format_time, parse_time
@@ -45,8 +47,9 @@ class Sent(NamedTuple):
 class WarningRecords:
     """Those of one sweeper. Its methods raise StoreError."""
 
-    def __init__(self, folder: Folder, terms: Terms) -> None:
-        self.folder, self._terms = folder, terms
+    def __init__(self, folder: Folder, terms: Terms, *, may_be_private: bool = False) -> None:
+        self.folder, self._terms, self._may_be_private = folder, terms, may_be_private
+        self.private_until = 0.0  # the last date of the records that this user may not read
         self.standing: dict[str, list[Warned]] = {}  # by path: one for each of the run's owners
         self.sent: dict[str, Sent] = {}  # by the record's name
         self.malformed: dict[str, str] = {}  # why, by the record's name
@@ -107,6 +110,10 @@ class WarningRecords:
         try:
             if (document := await self.folder.read(name)) is not None:
                 take(document)
+        except Denied:
+            if not self._may_be_private:
+                raise
+            self.private_until = max(self.private_until, _date_in(name))
         except (NotAFile, *MALFORMED) as error:
             is_telling = isinstance(error, ValueError)
             self.malformed[name] = str(error) if is_telling else "it is not a record of warnings"
@@ -120,13 +127,12 @@ class WarningRecords:
         at, rows = max(parse_time(document["delivered"]), entry.time), []
         promised = math.ceil(document.get("trash_seconds", 0))
         for row in document["runs"]:
-            until, trash_for = self._terms.honour(parse_time(row["goes_at"]), promised)
+            until = self._terms.honour(parse_time(row["goes_at"]), promised)
             until = max(until, at + (self._terms.warn_before or 0))
             owner = row["owner"] and sys.intern(row["owner"])
             whose = sys.intern(row.get("for", owner or ""))
             run = float(row["newest"]), row["objects"], owner
-            warned = Warned(at, until, *run, entry.key, whose, trash_for)
-            rows.append((sys.intern(row["path"]), warned))
+            rows.append((sys.intern(row["path"]), Warned(at, until, *run, entry.key, whose)))
         return rows
 
     def _stand(self, path: str, warned: Warned) -> None:
@@ -140,7 +146,9 @@ class WarningRecords:
     async def add(self, delivery: Delivery, runs: Sequence[tuple[str, Run, float]]) -> None:
         """Record a delivery: whose warning it was, of which run, and the time that it gave."""
         message, recipient, began, at = delivery
-        name = f"sent-{message}-{next(self._numbers)}.json"
+        trash_for = self._terms.trash_for
+        last = math.ceil(max(goes_at for *_, goes_at in runs) + trash_for)
+        name = f"sent-{message}-{next(self._numbers)}.until-{last}.json"
         rows = [
             {
                 "path": run.path,
@@ -152,14 +160,13 @@ class WarningRecords:
             | ({"for": whose} if whose != (run.owner or "") else {})
             for whose, run, goes_at in runs
         ]
-        trash_for = self._terms.trash_for
         times = {"began": format_time(began), "delivered": format_time(at, "microseconds")}
         head = {"message": message, "to": recipient, **times, "trash_seconds": trash_for}
         await self.folder.write(name, head | {"runs": rows})
         self.sent[name] = Sent(message, recipient, at)
         for whose, run, until in runs:
-            facts = run.newest, run.data_objects, run.owner
-            self._stand(run.path, Warned(at, until, *facts, name, whose, trash_for))
+            warned = Warned(at, until, run.newest, run.data_objects, run.owner, name, whose)
+            self._stand(run.path, warned)
 
     def times_sent(self, shard: str) -> dict[str, list[float]]:
         """By recipient: when each message of this shard was recorded."""
@@ -196,3 +203,9 @@ class WarningRecords:
         stale = folder.store.clock.time() - 86400
         litter = [e.key for e in self._found if TEMPORARY in e.key and e.time < stale]
         await folder.remove(spent + litter, purge=purge)
+
+
+def _date_in(name: str) -> float:
+    if found := re.search(r"\.until-([0-9]{1,11})\.json\Z", name):
+        return float(found[1])
+    return UNKNOWN if name.startswith("sent-") else 0

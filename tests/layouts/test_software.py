@@ -98,3 +98,18 @@ def test_one_users_software_keeps_nothing_of_anothers(disk):
     for name, uid in ("bin", 12345), ("lib", 12345), ("job", 12346):
         os.chown(disk.path / "shared" / name, uid, uid)
     assert left(disk, [], layout=TEMPLATE) == {"shared/bin/x", "shared/lib/x"}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+@pytest.mark.parametrize("given", [("bin", "lib"), ("conf",)])
+def test_its_parts_may_be_roots_and_a_services(disk, given):
+    parts = {f"{name_of_uid(1)}/{name}/x" for name in ("bin", "lib", "conf")}
+    disk.put_many(dict.fromkeys(parts, b"x"), age=30 * DAY)
+    for name in given:
+        os.chown(disk.path / name_of_uid(1) / name, 1, 1)
+    assert left(disk, [], layout=TEMPLATE) == parts
+
+
+def test_a_level_of_two_fields_spells_no_name(disk):
+    parts = {f"gcc/{key}" for key in PREFIXES["a compiler"]}
+    assert left(disk, parts, layout="{user}/{name}-{id}") == parts | {"ben/project/job/out"}

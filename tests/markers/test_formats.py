@@ -59,7 +59,7 @@ def test_published_rules():
 def test_published_warnings():
     run = Run(Place("ana/run-1"), 1797786191.0, data_objects=2000)
     assert parse_deadlines((FORMAT_1 / "policy-warned.json").read_bytes()) == {
-        fingerprint(run): (parse_time("2027-01-07T09:00:02Z"), True, 0)
+        fingerprint(run): (parse_time("2027-01-07T09:00:02Z"), True)
     }
 
 

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 
 import pytest
 
@@ -69,15 +70,16 @@ def test_by_a_colleague_who_may_not_read_the_records(people, hook, root, layout,
     assert has(site, RUN) == (owner == "ana")
 
 
-@pytest.mark.parametrize("dates", ["missing", "another user's"])
 @pytest.mark.parametrize(("root", "layout"), [("/g/c", "{job}"), ("", "**"), ("/g", "auto")])
-def test_nor_while_their_author_has_not_published_the_dates(people, hook, root, layout, dates):
+def test_the_name_of_a_record_gives_its_date(people, hook, root, layout):
     site = warned_by_root(people, hook, "ana")
-    (file := site.path / "g/.reaper-policy.warned.json").unlink()
-    if dates != "missing":
-        file.write_text('{"format": 1, "runs": {}}')
-        os.chown(file, people.uids["ben"], -1)
+    (site.path / "g/.reaper-policy.warned.json").unlink()  # as if the sweep had been killed
+    assert sweep_as_ben(people, site, root, layout).code == 0 and has(site, RUN)
+    [record] = (site.path / "g" / WARNED).glob("sent-*")
+    record = record.rename(record.with_name("sent-without-a-date.json"))
     assert sweep_as_ben(people, site, root, layout).code == 1 and has(site, RUN)
+    record.rename(record.with_name(f"sent-1.until-{int(time.time()) - 1}.json"))
+    assert sweep_as_ben(people, site, root, layout).code == 0 and not has(site, RUN)
 
 
 @needs_root

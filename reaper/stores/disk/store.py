@@ -260,9 +260,8 @@ class DiskStore(CanRename, IsFilesystem):
         found.reads = [read if counts and counts(key) else 0 for key, read in reads]
         return found
 
-    async def ordinary_owner(self, key: str) -> int | None:
-        uid = await self._in_thread(f"look at {key}", partial(rights.owner, self._top, key))
-        return uid if self.owners.is_ordinary(uid) else None
+    async def owner(self, key: str) -> int | None:
+        return await self._in_thread(f"look at {key}", partial(rights.owner, self._top, key))
 
     async def reserve(self, folders: Sequence[str]) -> list[str]:
         work = partial(rights.reserve, self._top, folders, self.owners.is_ordinary)
