@@ -18,6 +18,9 @@ SLOW = (
     *("producer/test_cubed", "producer/test_recipes", "producer/test_run", "layouts/test_stock"),
     *("sweep/test_agreement", "stores/test_limiter", "stores/test_permissions", "guest/"),
     *("kinds/test_frameworks", "layouts/test_programs", "cli/test_command"),
+    *("evidence/test_link", "evidence/test_processes", "evidence/test_references_formats"),
+    *("producer/test_track", "stores/test_s3_documents", "sweep/test_stream", "views/test_explain"),
+    *("stores/disk/test_times", "stores/disk/test_remote", "scanner/test_idle"),
 )
 
 
