@@ -12,7 +12,7 @@ from reaper.util.units import format_duration, plural
 from reaper.util.urls import scheme_of
 
 if TYPE_CHECKING:
-    from reaper.stores.gcs import GCSStore
+    from reaper.stores.gcs.store import GCSStore
     from reaper.stores.s3.store import S3Store
 
 DAY = 86400

@@ -15,7 +15,7 @@ from reaper.util.urls import scheme_of
 STORES = {
     "": "reaper.stores.disk.store:DiskStore",
     "s3": "reaper.stores.s3.store:S3Store",
-    "gs": "reaper.stores.gcs:GCSStore",
+    "gs": "reaper.stores.gcs.store:GCSStore",
 }
 ANY_OTHER = "reaper.stores.plain:FsspecStore"
 WITHOUT_LINKS = ("abfs", "abfss", "az", "hdfs", "webhdfs")

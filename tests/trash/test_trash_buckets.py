@@ -7,7 +7,7 @@ import pytest
 import reaper
 from reaper import api
 from reaper.errors import StoreError
-from reaper.stores.gcs import GCSStore
+from reaper.stores.gcs.store import GCSStore
 from reaper.stores.s3.store import S3Store
 from tests.support.interruptions import cut_off, sweep_later
 from tests.support.runs import DAY, run_files, sweep_site, verdicts
