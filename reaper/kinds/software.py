@@ -1,7 +1,7 @@
 """Installed software. Most of its files are never read, even while it is used.
 
 Unlike a whole, it has no marker of its own, and people keep other files beside it. So it never
-makes a directory one run. It only keeps its parts from being runs.
+makes a directory one run. It only keeps its parts from going by themselves.
 """
 
 import re

@@ -115,10 +115,8 @@ class Describer:
         for _, outer in above:
             markers += filter(_is_own, outer.markers)
         if place.context:
-            context = place.context + "/"
-            run.context_lingers = _lingers(self.outer.get(context)) or _lingers(
-                tallies.get(context)
-            )
+            folder = place.context + "/"
+            run.context_lingers = _lingers(self.outer.get(folder)) or _lingers(tallies.get(folder))
         entry = tally.marker(place.folder + MANIFEST) if markers else None
         found = await self._add_manifest(run, entry) if entry else []
         if place.kind not in (None, *DEFAULT_KINDS) and not is_reserved(

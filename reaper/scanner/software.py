@@ -31,7 +31,7 @@ async def software_around(
 
 async def _holds_jobs(store: Store, folder: str, run: Run) -> bool:
     """Whether it is the root, or is named after its owner. On a bucket only the run can say who
-    that is. Less will not do, as it does for `own_directories`, since here a yes deletes more."""
+    that is. This is stricter than `own_directories`, where a yes keeps more: here it deletes."""
     if folder and isinstance(store, IsFilesystem):
         uid = await store.owner(folder[:-1])
         return uid is not None and is_named_after(folder, [name_of_uid(uid)])

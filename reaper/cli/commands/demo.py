@@ -46,7 +46,8 @@ def demo() -> None:
     """
     import tempfile
 
-    from reaper.stores.disk.mounts import mount_at
+    from reaper.config.settings import Root
+    from reaper.scanner.reads import why_reads_are_unseen
 
     with tempfile.TemporaryDirectory(prefix="reaper-demo-") as folder, _inbox() as (url, messages):
         root, log = Path(folder, "scratch"), ["--audit-log", "audit.jsonl"]
@@ -54,7 +55,7 @@ def demo() -> None:
         say(f"Built a small scratch for two users in {root}")
         scan = ["scratch", "--layout", "{user}/**", "--kind", KINDS, "--owner-from", "label:user"]
         scan += ["--age-from", "mtime"]  # the files are only back-dated, so their ctime is now
-        if (mount := mount_at(os.path.realpath(root))) and mount.has_noatime:
+        if why_reads_are_unseen(Root(url=str(root))):
             scan.append("--no-count-reads")
         sweep = ["sweep", *scan, "--older-than", "7d", "--trash-for", "7d", *log]
         _reaper(folder, *sweep, "--dry-run")
