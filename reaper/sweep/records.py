@@ -11,6 +11,7 @@ from reaper.scanner.scan import Scanner
 from reaper.sweep.emergency import require_own_trash, skipping_trash
 from reaper.sweep.scope import Mode, Scope
 from reaper.trash.stage import TrashStage
+from reaper.util.tasks import task_group
 from reaper.warnings.known import KnownWarnings
 
 
@@ -41,13 +42,15 @@ async def read_records(
     """Given a `sweep_id`, it may write a probe among the notices."""
     store, looks = scanner.store, mode is Mode.LOOK
     records = await read_notices(root, scanner, scope, sweep_id)
-    if root.trash_for or root.purge_versions or not (looks and scope.under):
-        records.trash = TrashStage(skipping_trash(root) if scope.emergency else root, scanner)
-        records.problems += await records.trash.read(partial(scope.includes, scanner.layout))
-        if scope.emergency:
-            require_own_trash(records.trash)
     terms = Terms(root.warn_before, root.trash_for or 0, root.max_hold is not None)
-    records.warnings = await KnownWarnings.read(store, terms, looks=looks)
+    async with task_group() as tasks:
+        warnings = tasks.create_task(KnownWarnings.read(store, terms, looks=looks))
+        if root.trash_for or root.purge_versions or not (looks and scope.under):
+            records.trash = TrashStage(skipping_trash(root) if scope.emergency else root, scanner)
+            records.problems += await records.trash.read(partial(scope.includes, scanner.layout))
+            if scope.emergency:
+                require_own_trash(records.trash)
+    records.warnings = warnings.result()
     return records
 
 
