@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 from reaper.util.text import blame_syntax
@@ -42,8 +43,13 @@ def check_spelling(document: dict[str, Any], keys: Collection[str]) -> None:
     """
     missing = {key.replace("_", ""): key for key in keys if key not in document}
     for typed in document.keys() - keys:
-        if meant := missing.get(re.sub(r"[\W_]", "", typed.lower())):
+        if meant := missing.get(_bare(typed)):
             raise ValueError(f'its key "{typed:.40}" must be written "{meant}"')
+
+
+@lru_cache(maxsize=64)  # every manifest has the same keys
+def _bare(key: str) -> str:
+    return re.sub(r"[\W_]", "", key.lower())
 
 
 def _depth(document: dict[str, Any]) -> int:

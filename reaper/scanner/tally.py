@@ -94,11 +94,10 @@ class Tally:
             self.newest_read = max(self.newest_read, *entries.reads)
         times = entries.times
         mtimes = data = entries.mtimes or times
-        text = "".join(keys)
         made = data
-        if may_hold_marker(text) and entries.kind != "upload":
+        if may_hold_marker("".join(keys)) and entries.kind != "upload":
             times, mtimes, data, made = self._add_markers(folder, entries)
-        if ".." in text and (odd := escaping(keys)):
+        if odd := escaping(keys):
             self.doubt = f'the key "{odd[0]}" could name something outside it. Remove it by hand'
         if not times:
             return

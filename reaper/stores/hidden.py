@@ -1,5 +1,6 @@
 """On MinIO an object `a/b` hides every key under `a/b/` from listings, but for that marker."""
 
+import re
 from bisect import bisect_left
 from contextlib import suppress
 
@@ -7,6 +8,8 @@ from reaper.errors import Denied, StoreError
 from reaper.stores.entries import Entries, Sink
 from reaper.stores.listing import Pager, next_page
 from reaper.util.tasks import each
+
+_END_OF_MARKER = re.compile("/\0")
 
 
 class BareMarkers:
@@ -17,7 +20,7 @@ class BareMarkers:
 
     def add(self, entries: Entries) -> None:
         keys = entries.keys
-        for marker in [key for key in keys if key[-1:] == "/"] if "/\0" in _joined(keys) else ():
+        for marker in _markers(keys):
             name = marker[:-1]
             following = bisect_left(keys, marker) + 1
             is_bare = following == len(keys) or not keys[following].startswith(marker)
@@ -46,9 +49,10 @@ class BareMarkers:
         await each(look, self._bare if pager.ordered else (), 32)
 
 
-def _joined(keys: list[str]) -> str:
-    """Searching one text is much faster than looking at each key."""
-    return "\0".join(keys) + "\0"
+def _markers(keys: list[str]) -> list[str]:
+    if not _END_OF_MARKER.search("\0".join(keys) + "\0"):  # faster than looking at each key
+        return []
+    return [key for key in keys if key[-1:] == "/"]
 
 
 async def _is_hidden(pager: Pager, folder: str) -> bool:

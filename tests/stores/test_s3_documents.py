@@ -112,3 +112,11 @@ def test_real_replies_take_the_fast_path(site):
 def test_delete_request_names_exactly_its_keys(keys, root):
     tree = ElementTree.fromstring(s3xml.delete_request(keys, root))
     assert [key.text for key in tree.iterfind("{*}Object/{*}Key")] == [root + k for k in keys]
+
+
+@pytest.mark.parametrize("key", ["a//b", "a/./b", "a/.", "a\tb", "a\x7f", "é\n", "é\x85", "\udc80"])
+def test_key_that_a_server_would_change_goes_in_no_batch(key):
+    ordinary = ["tmp/", "a/.zarray", "a/b.", "é/<&>", "a b/"]
+    assert s3xml.batch_safe(ordinary)
+    assert not s3xml.batch_safe([*ordinary, key])
+    assert not s3xml.batch_safe([key, *ordinary])

@@ -29,7 +29,8 @@ _DELETE = '<Delete xmlns="http://s3.amazonaws.com/doc/2006-03-01/">{}<Quiet>true
 _PLAIN = re.compile(r"[\w./-]+", re.ASCII)
 _CONTROL = re.compile(rb"&#x([01]?[0-9a-fA-F]);")
 _PRIVATE, _STAND_IN = 0xF0000, re.compile(rb"\xf3\xb0\x80[\x80-\x9f]")
-_SPECIAL = bytes(range(32)) + b'&<>"'
+_UNPRINTABLE = bytes([*range(32), 127])
+_UNTIDY = re.compile(r"/(?:/|\.[/|])")
 
 
 Columns = list[list[str]]  # keys, times, ETags and sizes
@@ -78,7 +79,7 @@ def lift_rows(body: bytes, root: str = "") -> tuple[ElementTree.Element, Columns
     head, *gaps, tail = parts[::5]
     keys, stamps, tags, sizes = columns = [parts[column::5] for column in range(1, 5)]
     taken = "".join([*keys, *set(stamps), *tags, *set(sizes)])
-    if any(gaps) or "<!" in head or "<?" in head[1:] or not _is_literal(taken):
+    if any(gaps) or "<!" in head or "<?" in head[1:] or not _is_printable(taken, but=b'&<>"'):
         return None
     # The empty element shows that the matches were direct children of the result.
     tree = parse_xml(f"{head}<Contents/>{tail}".encode())
@@ -100,12 +101,12 @@ def _rows_like(root: str, quote: str, checksum: str, rest: str) -> re.Pattern[st
     )
 
 
-def _is_literal(text: str) -> bool:
-    """Whether XML reads this text as it stands."""
-    if not text.isascii():
-        return text.isprintable() and not any(mark in text for mark in '&<>"')
+def _is_printable(text: str, but: bytes = b"") -> bool:
+    """Whether it is, and has none of the characters `but`. On ASCII, `isprintable` is slow."""
+    if not (text.isascii() or text.isprintable()):
+        return False
     data = text.encode()
-    return len(data.translate(None, _SPECIAL)) == len(data)
+    return len(data.translate(None, _UNPRINTABLE + but)) == len(data)
 
 
 def fields_of(element: ElementTree.Element) -> dict[str, str]:
@@ -155,7 +156,7 @@ def readings(key: str) -> list[str]:
 def batch_safe(keys: Sequence[str]) -> bool:
     """Whether these keys survive a batch: XML has no control characters, MinIO tidies paths."""
     text = "|".join(keys) + "|"
-    return text.isprintable() and "//" not in text and "/./" not in text and "/.|" not in text
+    return _is_printable(text) and not _UNTIDY.search(text)
 
 
 def delete_request(keys: Sequence[str], root: str) -> bytes:
