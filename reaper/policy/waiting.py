@@ -45,7 +45,7 @@ class Waiting:
         run, policy, then = verdict.run, self._policy, self._as_of or self._now
         promised = self._warnings.promised(run) if self._warnings else 0
         if promised == UNKNOWN:
-            why = f"it may be named in another user's record in {WARNED}, which cannot be read"
+            why = f"it may be named in an unreadable record in another user's or root's {WARNED}"
             return verdict.because("unreadable", why) if verdict.deletes else verdict
         if policy.warn_before is None:
             if verdict.deletes and self._warnings and not self._warnings.is_complete:

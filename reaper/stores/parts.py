@@ -130,6 +130,10 @@ class IsFilesystem(HasFolders):
         return uid if self.owners.is_ordinary(uid) else None
 
     @abstractmethod
+    async def write_as_of(self, key: str, data: bytes, mtime: float) -> None:
+        """`write` for a private file that is to have this time."""
+
+    @abstractmethod
     async def reserve(self, folders: Sequence[str]) -> list[str]:
         """Make these folders of the root, closed to others. Returns those that a user has made."""
 

@@ -1,7 +1,7 @@
 """The files in `<root>/.reaper-warned/`. They name everyone's runs, so they are private.
 
 While the root is full, new files go to a directory of this host, and stay there until they are
-replaced or removed.
+replaced or removed. Once there is room, the root gets a copy of each record.
 """
 
 import json
@@ -9,12 +9,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from reaper.errors import StoreError
+from reaper.errors import NoRoom, StoreError
 from reaper.markers.documents import parse_object
 from reaper.model.names import WARNED
 from reaper.stores.base import Store
 from reaper.stores.entries import Entry
-from reaper.stores.spare import list_both, remove_from_both, tidy_both, write_or_put_aside
+from reaper.stores.parts import IsFilesystem
+from reaper.stores.spare import (
+    list_aside,
+    list_both,
+    remove_from_both,
+    tidy_both,
+    write_or_put_aside,
+)
 
 MAX_BYTES = 64 * 2**20
 MALFORMED = (ValueError, TypeError, KeyError, AttributeError, OverflowError)
@@ -63,6 +70,19 @@ class Folder:
             self._spare[key] = spare
         elif key in self._spare:
             await self._spare.pop(key).remove(key)
+
+    async def copy_to_root(self, starts: tuple[str, ...]) -> None:
+        """Of the files that lie aside and start so, since other users and wider roots look only in
+        the root. A copy keeps its time, or it would count as a record that came too late."""
+        store = self.store
+        if not (self._spare and isinstance(store, IsFilesystem)):
+            return
+        there = set((await store.level(self.start)).files.keys)
+        with suppress(NoRoom):
+            for (key, _, time, _), spare in await list_aside(store, self.start):
+                is_missing = key.startswith(starts, len(self.start)) and key not in there
+                if is_missing and (data := await spare.read(key, MAX_BYTES)) is not None:
+                    await store.write_as_of(key, data, time)
 
     async def make_private(self, names: Sequence[str]) -> None:
         if keys := [key for name in names if (key := self.start + name) not in self._spare]:

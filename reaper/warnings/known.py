@@ -105,6 +105,8 @@ class KnownWarnings:
         terms = self._terms._replace(warn_before=None)
         await (records := WarningRecords(folder, terms, may_be_private=True)).read(entries)
         self._note_dates(records)
+        if records.malformed_until:  # it may have named any run
+            self._dates.note(folder.store.prefix, records.malformed_until)
 
     def _note_dates(self, records: WarningRecords) -> None:
         root = records.folder.store.prefix
@@ -133,7 +135,9 @@ class KnownWarnings:
         if self._deadlines and (warned := self.of(run)):
             until = max(until, warned.until)
         # A private record may name any run. But users may do as they like with their own.
-        blanket, sweeper = self._blanket.latest(run.place.folder), self._folder.store.owners.sweeper
-        if blanket > until and (sweeper is None or run.directory_owner != name_of_uid(sweeper)):
-            return blanket
-        return until
+        blanket = self._blanket.latest(run.place.folder)
+        return blanket if blanket > until and not self._is_sweepers_alone(run) else until
+
+    def _is_sweepers_alone(self, run: Run) -> bool:
+        sweeper = self._folder.store.owners.sweeper
+        return sweeper is not None and {run.directory_owner, *run.owners} == {name_of_uid(sweeper)}

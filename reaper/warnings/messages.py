@@ -10,7 +10,14 @@ from reaper.model.pin_terms import pin_term
 from reaper.model.pressure import Pressure
 from reaper.util.shell import MARKUP, command, quoted
 from reaper.util.text import printable, redact
-from reaper.util.units import format_duration, format_minute, format_size, format_time, plural
+from reaper.util.units import (
+    exact_duration,
+    format_duration,
+    format_minute,
+    format_size,
+    format_time,
+    plural,
+)
 from reaper.util.urls import join
 from reaper.warnings.delivery import Message
 from reaper.warnings.summary import MOST_RUNS, Line, Summary
@@ -119,7 +126,7 @@ def _warning(root: Root, due: DueRuns, owner: str) -> Iterator[str]:
         most = format_duration(root.max_hold)
         yield from ("", f"A pin lasts at most {most}. Copy what must last elsewhere.")
     if root.trash_for is not None:
-        stays = f"A deleted run stays in the trash for {format_duration(root.trash_for)}."
+        stays = f"A deleted run stays in the trash for {exact_duration(root.trash_for)}."
         yield from _restoring(root, runs, owner, stays + " ")
 
 

@@ -50,6 +50,7 @@ class WarningRecords:
     def __init__(self, folder: Folder, terms: Terms, *, may_be_private: bool = False) -> None:
         self.folder, self._terms, self._may_be_private = folder, terms, may_be_private
         self.private_until = 0.0  # the last date of the records that this user may not read
+        self.malformed_until = 0.0  # and of those that nobody can
         self.standing: dict[str, list[Warned]] = {}  # by path: one for each of the run's owners
         self.sent: dict[str, Sent] = {}  # by the record's name
         self.malformed: dict[str, str] = {}  # why, by the record's name
@@ -87,8 +88,9 @@ class WarningRecords:
                 for record, path in document["ended"]:
                     ended[record].add(path)
 
-            if not await self._read_one(entry.key, take):
-                void_until = max(void_until, entry.time)  # it may have ended any earlier warning
+            # It may have ended any earlier warning. But only a sweep that warns can replace one.
+            if not await self._read_one(entry.key, take) and self._terms.warn_before is not None:
+                void_until = max(void_until, entry.time)
 
         async def read_sent(entry: Entry) -> None:
             def take(document: dict[str, Any]) -> None:
@@ -117,6 +119,8 @@ class WarningRecords:
         except (NotAFile, *MALFORMED) as error:
             is_telling = isinstance(error, ValueError)
             self.malformed[name] = str(error) if is_telling else "it is not a record of warnings"
+            if not isinstance(error, NotAFile):
+                self.malformed_until = max(self.malformed_until, _date_in(name))
         return name not in self.malformed
 
     def _warnings_in(self, document: dict[str, Any], entry: Entry) -> list[tuple[str, Warned]]:
@@ -203,6 +207,7 @@ class WarningRecords:
         stale = folder.store.clock.time() - 86400
         litter = [e.key for e in self._found if TEMPORARY in e.key and e.time < stale]
         await folder.remove(spent + litter, purge=purge)
+        await folder.copy_to_root(("ended-", "sent-"))
 
 
 def _date_in(name: str) -> float:

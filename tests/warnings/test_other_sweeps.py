@@ -112,3 +112,62 @@ def test_of_a_root_for_which_the_warned_root_is_one_run(disk, mail, clock):
     clock.advance(7.5 * DAY)
     report = sweep_site(disk, "7d", layout="{job}")
     assert verdicts(report) == {"a": ("kept", "unreadable")} and "promised" in report.troubles()[0]
+
+
+@pytest.mark.parametrize("mode", [0o711, 0o1733])
+def test_by_a_colleague_who_may_not_list_the_warned_root(people, hook, mode):
+    site = warned_by_root(people, hook, "ana")
+    os.chown(site.path / "g", 0, 0)
+    (site.path / "g").chmod(mode)
+    assert sweep_as_ben(people, site, "/g/c", "{job}").code == 0 and has(site, RUN)
+    refused = sweep_as_ben(people, site, "/g", "auto")
+    assert refused.code == 1 and "Permission denied" in refused.err
+
+
+@pytest.mark.parametrize(("root", "layout"), [("/g", "{job}"), ("", "{x}/{job}"), ("/g", "auto")])
+def test_by_a_colleague_whose_directory_holds_the_data(people, hook, root, layout):
+    site = warned_by_root(people, hook, "ana")
+    for folder in "g/c", RUN:
+        os.chown(site.path / folder, people.uids["ben"], -1)
+    assert sweep_as_ben(people, site, root, layout).code == 0 and has(site, RUN)
+
+
+@pytest.mark.parametrize("damaged", ["sent-", "ended-"])
+@pytest.mark.parametrize(("root", "layout"), [("/a/c", "{job}"), ("", "**")])
+def test_of_another_root_when_a_record_is_damaged(disk, put, mail, clock, root, layout, damaged):
+    put(disk, "a/c/old", 9, owner="ana")
+    sweep(disk, mail, url=f"{disk.url}/a")
+    disk.put(records(disk, damaged)[0] if damaged == "sent-" else f"a/{WARNED}ended-1.json", b"")
+    clock.advance(2.9 * DAY)
+    sweep_site(disk, "7d", url=disk.url + root, layout=layout)
+    assert has(disk, "a/c/old")
+    clock.advance(0.2 * DAY)
+    sweep_site(disk, "7d", url=disk.url + root, layout=layout)
+    assert not has(disk, "a/c/old")
+
+
+def test_of_a_wider_root_after_the_disk_was_full(small_disk, put, mail, clock):
+    disk, url = small_disk, f"{small_disk.url}/a"
+    put(disk, "a/c/old", 9, owner="ana")
+    with pytest.raises(OSError, match="No space"):
+        for number in range(10_000):
+            (disk.path / f"filler-{number}").write_bytes(b"x" * 65536)
+    assert verdicts(sweep(disk, mail, url=url)) == {"c/old": WAITS} and not records(disk, "sent-")
+    for filler in disk.path.glob("filler-*"):
+        filler.unlink()
+    room_came = time.time()
+    sweep(disk, mail, url=url)
+    [copy] = ((disk.path / key).stat() for key in records(disk, "sent-"))
+    assert copy.st_mtime < room_came and not copy.st_mode & 0o077
+    clock.advance(2.9 * DAY)
+    sweep_site(disk, "7d", layout="**")
+    assert has(disk, "a/c/old")
+    clock.advance(0.2 * DAY)
+    assert verdicts(sweep(disk, mail, url=url)) == {"c/old": GOES}
+    assert not records(disk, "sent-")
+
+
+def test_a_message_does_not_round_the_time_in_the_trash_up(disk, put, mail):
+    put(disk, "old", 9, owner="ana")
+    sweep(disk, mail, trash_for="47h")
+    assert "stays in the trash for 47h" in mail.take()["ana@example.org"]

@@ -36,6 +36,7 @@ class Cursor:
             self.OPEN_REMOTELY if calls.is_remote else self.OPEN,
         )
         self._trail: list[tuple[str, int, int, float]] = []  # folder, descriptor, depth, moved_at
+        self._refusal: PermissionError | None = None  # if the root can only be passed through
 
     def __enter__(self) -> "Cursor":
         try:
@@ -61,6 +62,9 @@ class Cursor:
             descriptor = child
         try:
             return os.open(".", _DIRECTORY, dir_fd=descriptor)
+        except PermissionError as error:
+            self._refusal = error
+            return os.dup(descriptor)
         finally:
             os.close(descriptor)
 
@@ -75,6 +79,8 @@ class Cursor:
 
     def open(self, folder: str, *, create: bool = False) -> int:
         """A descriptor of `folder`, good until the next call."""
+        if self._refusal and "/" not in folder:
+            raise self._refusal
         trail = self._trail
         while not folder.startswith(trail[-1][0]):
             os.close(trail.pop()[1])

@@ -114,7 +114,8 @@ class DiskStore(CanRename, IsFilesystem):
 
     async def exists(self) -> bool:
         def look() -> bool:
-            with suppress(*self._absent), Cursor(self._top):
+            with suppress(*self._absent), Cursor(self._top) as cursor:
+                cursor.open("")
                 return True
             return False
 
@@ -204,6 +205,11 @@ class DiskStore(CanRename, IsFilesystem):
 
     async def make_private(self, keys: Sequence[str]) -> None:
         await self._in_thread("close files to others", partial(writing.close, self._top, keys))
+
+    async def write_as_of(self, key: str, data: bytes, mtime: float) -> None:
+        writer = writing.Writer(self._uid, self._shared)
+        put = partial(writing.put, self._top, key, data, writer, private=True, mtime=mtime)
+        await self._in_thread(f"write /{self.prefix}{key}", put)
 
     async def identify(self, *, may_write: bool) -> None:
         def probe() -> os.stat_result | None:

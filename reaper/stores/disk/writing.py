@@ -18,16 +18,20 @@ class Writer(NamedTuple):
     shares: bool  # whether all who may write to the root may write to Reaper's own folders in it
 
 
-def put(top: Top, key: str, data: bytes, writer: Writer, *, private: bool) -> os.stat_result:
+def put(
+    top: Top, key: str, data: bytes, writer: Writer, *, private: bool, mtime: float | None = None
+) -> os.stat_result:
     """Create or replace a file in one step, and return its status."""
     # A sweep may remove an empty directory just after it is made.
     for _ in range(10):
         with suppress(FileNotFoundError):
-            return _put(top, key, data, writer, private)
-    return _put(top, key, data, writer, private)
+            return _put(top, key, data, writer, private, mtime)
+    return _put(top, key, data, writer, private, mtime)
 
 
-def _put(top: Top, key: str, data: bytes, writer: Writer, private: bool) -> os.stat_result:
+def _put(
+    top: Top, key: str, data: bytes, writer: Writer, private: bool, mtime: float | None
+) -> os.stat_result:
     folder, name = split(key)
     temporary = TEMPORARY + uuid.uuid4().hex
     if not top[2:]:  # a root that was there is not made again
@@ -52,6 +56,8 @@ def _put(top: Top, key: str, data: bytes, writer: Writer, private: bool) -> os.s
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
+                if mtime is not None:  # only now, since NFS dates a file when it gets the data
+                    os.utime(file.fileno(), (mtime, mtime))
                 status = os.fstat(file.fileno())
             if folder in OWN_FOLDERS:
                 _open_up(parent, status.st_uid, root.st_mode if writer.shares else 0)
