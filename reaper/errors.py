@@ -25,6 +25,10 @@ class NotAFile(StoreError, Flaw):
     """A link, a FIFO or a directory has the name of the file that was to be read."""
 
 
+class NotAFolder(StoreError):
+    """A link or a file has the name of the directory that was to be opened."""
+
+
 class Denied(StoreError):
     """The store refused a request for lack of rights."""
 

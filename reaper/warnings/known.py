@@ -1,9 +1,10 @@
 """What a root's owners have been told, as every sweep and every look finds it."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
-from reaper.errors import Denied, Doubt
+from reaper.errors import Denied, Doubt, NotAFolder
 from reaper.model.names import WARNED
 from reaper.model.runs import Run
 from reaper.model.verdicts import REFERENCED, Deadline, Terms, Warned
@@ -81,17 +82,13 @@ class KnownWarnings:
     async def _heed_other_root(self, other: Store) -> None:
         """Its owners' dates hold, although this sweep has a wider or a narrower root."""
         folder = Folder(other)
-        try:
+        with suppress(Denied, NotAFolder):  # anyone can put a link of this name in /tmp
             own, foreign = await folder.files()
             await self._heed(folder, own)
             await self._heed(folder, believed := await self._believed(folder, foreign))
             if not self._looks and any(entry.key.startswith("sent-") for entry in believed):
                 where = join(other.url, WARNED)
                 self.notes.append(f"The dates of another user's warnings in {where} hold here too.")
-        except Doubt as error:
-            # On disk, anyone can put a link of this name in /tmp.
-            if not (isinstance(error, Denied) or isinstance(other, IsFilesystem)):
-                raise
 
     async def _believed(self, folder: Folder, foreign: list[Entry]) -> list[Entry]:
         """Under `max_hold`, a user's record must not keep a run for longer than a pin could."""

@@ -69,8 +69,8 @@ class WarningStage:
         elif deadline := deadline_of(verdict, self._records.of(run)):
             self._deadlines[fingerprint(run)] = deadline
 
-    def _is_over(self, path: str) -> bool:
-        return all(warned.until <= self._report.now for warned in self._records.standing[path])
+    def _is_over(self, path: str, grace: float = 0) -> bool:
+        return all(one.until + grace <= self._report.now for one in self._records.standing[path])
 
     def rehearse(self) -> None:
         self._report.notes += self._warner.rehearse()
@@ -91,7 +91,9 @@ class WarningStage:
         if was_listed:
             self._saw_every_run = True
             # Until its date, the warning still stands for a new run around the old one.
-            records.end([path for path in self._unseen if was_listed(path) and self._is_over(path)])
+            # That date counts on this sweep's trash, which will not get a run that it cannot see.
+            grace = self._root.trash_for or 0
+            records.end([p for p in self._unseen if was_listed(p) and self._is_over(p, grace)])
         with self._trying("cannot record warnings"):
             # Whoever is told of a run that cannot be recorded is told again by every sweep.
             may_warn = self._known.is_complete and self._warner.has_work

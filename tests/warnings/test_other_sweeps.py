@@ -1,8 +1,10 @@
 """A message gives three days, and then seven in the trash. No other sweep cuts that short."""
 
+import errno
 import os
 import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
@@ -171,3 +173,37 @@ def test_a_message_does_not_round_the_time_in_the_trash_up(disk, put, mail):
     put(disk, "old", 9, owner="ana")
     sweep(disk, mail, trash_for="47h")
     assert "stays in the trash for 47h" in mail.take()["ana@example.org"]
+
+
+def test_of_a_narrower_root_when_the_records_cannot_be_read(disk, put, mail, monkeypatch):
+    put(disk, "c/old", 9, owner="ana")
+    sweep(disk, mail)
+    really_open = os.open
+
+    def failing(path, *more, **options):
+        if str(path).startswith("sent-"):
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        return really_open(path, *more, **options)
+
+    monkeypatch.setattr(os, "open", failing)
+    report = sweep_site(disk, "7d", url=f"{disk.url}/c", layout="{job}")
+    assert verdicts(report) == {"old": ("kept", "unreadable")}
+
+
+@pytest.mark.parametrize("make", [Path.touch, os.mkfifo, lambda path: path.symlink_to("c")])
+def test_a_users_file_in_place_of_the_records_above_holds_nothing_up(disk, put, make):
+    put(disk, "c/old", 9, owner="ana")
+    make(disk.path / WARNED)
+    assert verdicts(sweep_site(disk, "7d", url=f"{disk.url}/c", layout="{job}")) == {"old": GOES}
+
+
+def test_after_a_sweep_with_a_trash_that_does_not_see_the_run(disk, put, mail, clock):
+    put(disk, "c/old", 9, owner="ana")
+    sweep(disk, mail, trash_for="7d")
+    clock.advance(3.1 * DAY)
+    sweep_site(disk, "90d", layout="{job}", trash_for="7d")
+    sweep_site(disk, "7d")
+    assert has(disk, "c/old")
+    clock.advance(7 * DAY)
+    sweep_site(disk, "7d")
+    assert not has(disk, "c/old")

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from reaper.errors import Denied, NoRoom, NotAFile, StoreError
+from reaper.errors import Denied, NoRoom, NotAFile, NotAFolder, StoreError
 from reaper.model.names import OWN_FOLDERS
 from reaper.model.space import Disk
 from reaper.stores.base import Guard, StoreSettings, failures_of
@@ -327,7 +327,7 @@ class DiskStore(CanRename, IsFilesystem):
 
 
 def _failure(what: str, error: OSError) -> StoreError:
-    kind = Denied if isinstance(error, PermissionError) else StoreError
+    kind = {PermissionError: Denied, NotADirectoryError: NotAFolder}.get(type(error), StoreError)
     return (NoRoom if is_full(error) else kind)(f"cannot {what}: {error.strerror}")
 
 
